@@ -1,0 +1,256 @@
+/** What workflows and activities say to each other: references and counts, never rows or secrets. */
+import type { Mode } from './job.js';
+
+/** Signed with the deployment's key, its secrets encrypted. A worker runs nothing else. */
+export interface Sealed<Spec> {
+  readonly spec: Spec;
+  readonly seal: string;
+}
+
+/** What every sealed piece of a job carries. Options are as written, with connections merged in. */
+export interface JobScope {
+  readonly job: string;
+  readonly timezone?: string | undefined;
+  /** Where relative paths start. */
+  readonly directory: string;
+  readonly params: Readonly<Record<string, string>>;
+  readonly state?: unknown;
+}
+
+export interface StepSpec extends JobScope {
+  readonly step: string;
+  readonly kind: 'load' | 'statement';
+  readonly definition: unknown;
+  /** The `files` of the step's scripts: each path as the definition has it, with its bytes in base64. */
+  readonly files?: Readonly<Record<string, string>>;
+}
+
+export interface HeadSpec extends JobScope {
+  readonly description?: string | undefined;
+  readonly schedule?: string | undefined;
+  readonly after: readonly string[];
+  readonly afterTimeoutMs: number;
+  readonly deadline?: string | undefined;
+  readonly notify: readonly unknown[];
+  readonly keep: { readonly staged: number; readonly rejects: number };
+}
+
+export interface JobStep {
+  readonly name: string;
+  readonly needs: readonly string[];
+  /** The connections with a `maxLoads` that the step uses. */
+  readonly limits: readonly { readonly connection: string; readonly maxLoads: number }[];
+  readonly sealed: Sealed<StepSpec>;
+}
+
+export interface SealedJob {
+  readonly head: Sealed<HeadSpec>;
+  readonly steps: readonly JobStep[];
+}
+
+export interface Run {
+  readonly id: string;
+  /** Frozen once, as an ISO instant. */
+  readonly time: string;
+  readonly again: boolean;
+  /** The same for each run of one typed command. Scheduled runs have none. */
+  readonly command?: string | undefined;
+}
+
+export interface JobInput {
+  readonly job: SealedJob;
+  /** Without a time, the run takes its schedule's nominal time, or else its start. */
+  readonly run: Partial<Omit<Run, 'id'>>;
+  /** Steps that an earlier try of this run finished. */
+  readonly done?: Readonly<Record<string, StepReport>>;
+  /** Whether the namespace knows Loadline's search attributes. */
+  readonly searchable: boolean;
+}
+
+export interface Counts {
+  readonly read: number;
+  readonly written: number;
+  readonly rejected: number;
+}
+
+export type StepStatus = 'pending' | 'running' | 'completed' | 'failed' | 'cancelled' | 'skipped';
+
+export interface StepReport extends Counts {
+  readonly status: StepStatus;
+  readonly source?: string;
+  readonly target?: string;
+  readonly mode?: Mode;
+  /** Why nothing was loaded, or why the step was skipped. */
+  readonly note?: string | undefined;
+  readonly error?: { readonly message: string; readonly targetChanged: boolean };
+  readonly progress?: Progress | undefined;
+}
+
+export interface Progress {
+  readonly phase: string;
+  /** What the step is waiting for, if it is. */
+  readonly waitingFor?: string | undefined;
+  /** Of the phase's finished activities. Running ones add theirs through heartbeats. */
+  readonly rows?: number;
+  readonly done?: number;
+  readonly total?: number;
+  /** The workflow that does the work just now, if it is another. */
+  readonly workflow?: string;
+}
+
+/** What a running activity has got through. */
+export interface Heartbeat {
+  readonly rows: number;
+}
+
+export interface RetryOptions {
+  readonly attempts: number;
+  readonly maxInterval: number;
+  readonly heartbeat: number;
+}
+
+export interface Target {
+  /** The canonical table or folder. It has one writer at a time. */
+  readonly lock: string;
+  /** The part of it that an overwrite replaces, such as a partition. Empty for all of it. */
+  readonly scope: string;
+  /** For people: where the rows go. */
+  readonly description: string;
+  /** For search: the table or folder, and the partition, by their short names. */
+  readonly name: string;
+  readonly partition?: string | undefined;
+}
+
+/** A step with its placeholders filled in, as far as workflows need to know it. */
+export type Outline = LoadOutline | StatementOutline;
+
+export interface StatementOutline {
+  readonly kind: 'statement';
+  readonly state: string;
+  readonly retry: RetryOptions;
+  readonly target: string;
+}
+
+export interface LoadOutline {
+  readonly kind: 'load';
+  /** The id of the state store, which every later activity checks. */
+  readonly state: string;
+  readonly retry: RetryOptions;
+  readonly source: string;
+  readonly sink: string;
+  readonly target: Target;
+  /** The id of the `deliver` workflow, which is the target's lock. */
+  readonly lock: string;
+  readonly mode: Mode;
+  readonly parallelism: number;
+  readonly waitTimeoutMs?: number | undefined;
+  readonly isStream: boolean;
+}
+
+export interface StepRef {
+  readonly step: Sealed<StepSpec>;
+  readonly run: Run;
+  readonly state?: string;
+}
+
+export interface LoadRef extends StepRef {
+  /** Names the load's staged files. */
+  readonly load: string;
+  /** Counts the loads of a stream. */
+  readonly round: number;
+}
+
+export interface PlanRef extends LoadRef {
+  readonly plan: string;
+}
+
+export interface DeliveryRef extends LoadRef {
+  readonly delivery: string;
+}
+
+export type PlanResult =
+  | { readonly kind: 'nothing'; readonly note: string; readonly counts?: Counts; readonly pollAfterMs?: number }
+  | {
+      readonly kind: 'parts';
+      readonly plan: string;
+      readonly parts: number;
+      /** A summary of each transform. */
+      readonly transforms: readonly string[];
+      /** Whether the source may have more once this load has landed. */
+      readonly hasMore: boolean;
+    };
+
+export interface StageResult {
+  /** Lists this attempt's files. Only attempts whose result reaches the workflow are ever read. */
+  readonly manifest: string;
+  readonly rows: number;
+  readonly rejected: number;
+  /** The rejects of this stage alone pass the limit, so reading on is pointless. */
+  readonly overLimit: boolean;
+}
+
+/** The results of extraction, followed by those of each transform. */
+export type Stages = readonly (readonly StageResult[])[];
+
+export type GateResult = { readonly kind: 'ready'; readonly payload: string } | { readonly kind: 'encode' };
+
+export type BeginResult =
+  | {
+      readonly kind: 'begun';
+      readonly delivery: string;
+      /** Batches travel in groups, one activity each. */
+      readonly groups: readonly { readonly batches: number; readonly rows: number }[];
+      readonly parallelism: number;
+    }
+  | DeliveryEnd;
+
+export type DeliveryEnd =
+  | { readonly kind: 'landed'; readonly counts: Counts; readonly note?: string }
+  /** The receipts have moved on since the plan was made. */
+  | { readonly kind: 'replan' }
+  /** The same cursor has an open delivery to another target, which must be settled under that target's lock. */
+  | { readonly kind: 'blocked'; readonly lock: string; readonly workflow: string };
+
+export interface StepActivities {
+  describe(ref: StepRef): Promise<Outline>;
+  runStatement(ref: StepRef): Promise<void>;
+  /** What the source is still waiting for, if anything. */
+  checkArrival(ref: StepRef): Promise<string | undefined>;
+  plan(ref: LoadRef): Promise<PlanResult>;
+  extract(ref: PlanRef, part: number): Promise<StageResult>;
+  transform(ref: PlanRef, index: number, inputs: readonly StageResult[]): Promise<StageResult>;
+  gate(ref: PlanRef, stages: Stages): Promise<GateResult>;
+  encode(ref: PlanRef, stages: Stages): Promise<string>;
+  /** Finishes or withdraws the open deliveries under a lock. */
+  settle(ref: StepRef, lock: string): Promise<void>;
+  receipt(ref: DeliveryRef): Promise<Counts>;
+  /** Removes the staged files, unless an open delivery needs them. Tells whether one does. */
+  discard(ref: LoadRef): Promise<boolean>;
+  /** The run that holds a lock, if a live one does. A dead run's hold is ended. */
+  inspectLock(lock: string): Promise<string | undefined>;
+}
+
+/** Registered once for each target type, as `<type>.<step>`. */
+export interface SinkActivities {
+  /** Gives the new load its id. */
+  validate(ref: StepRef): Promise<string>;
+  begin(ref: LoadRef, payload: string): Promise<BeginResult>;
+  sendBatch(ref: DeliveryRef, group: number): Promise<void>;
+  commit(ref: DeliveryRef): Promise<void>;
+  clearPartition(ref: DeliveryRef): Promise<void>;
+  /** Withdraws the load's delivery, unless readers may have seen some of it. */
+  abort(ref: LoadRef): Promise<'withdrawn' | 'visible'>;
+}
+
+export const SEARCH_ATTRIBUTES = {
+  job: { name: 'LoadlineJob', type: 'Keyword' },
+  target: { name: 'LoadlineTarget', type: 'KeywordList' },
+  partition: { name: 'LoadlinePartition', type: 'KeywordList' },
+} as const;
+
+/** Sent to a run whose `deliver` is ended while it has no worker, so that it tries again if it is ever adopted. */
+export const DISPLACED_SIGNAL = 'displaced';
+
+export const stepMemoKey = (step: string): string => `step ${step}`;
+
+export const NO_ROWS: Counts = { read: 0, written: 0, rejected: 0 };

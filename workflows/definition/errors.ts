@@ -1,0 +1,35 @@
+/** Trying again cannot help. The message names the cause and the remedy. */
+export class PermanentError extends Error {
+  override readonly name: string = 'PermanentError';
+}
+
+/** Likely to pass. Any error that is not permanent is retried too; this one can also ask for a longer pause. */
+export class TransientError extends Error {
+  override readonly name: string = 'TransientError';
+  readonly retryAfterMs: number | undefined;
+
+  constructor(message: string, options: { readonly retryAfterMs?: number } = {}) {
+    super(message);
+    this.retryAfterMs = options.retryAfterMs;
+  }
+}
+
+/** Nobody can tell whether the target took something. The load stops until `loadline resolve` gives the answer. */
+export class UnknownOutcomeError extends PermanentError {
+  override readonly name: string = 'UnknownOutcomeError';
+}
+
+/** The staged files were cleaned up, as they are when a finished run is reset. The load starts from its plan. */
+export class StagingGoneError extends PermanentError {
+  override readonly name: string = 'StagingGoneError';
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError && error.message === '') return error.errors.map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a system or driver error, such as `ENOENT`. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error ? String(error.code) : undefined;
+}

@@ -1,0 +1,91 @@
+import { DateTime } from 'luxon';
+import type { z } from 'zod';
+import { PermanentError } from './errors.js';
+import { expandMacro } from './macros.js';
+import { mapStrings, type Role } from './roles.js';
+
+export interface TemplateScope {
+  readonly params: Readonly<Record<string, string>>;
+  /** The run's frozen time, as an ISO instant. */
+  readonly time: string;
+  /** Macros are refused without one. */
+  readonly timezone: string | undefined;
+  readonly env: (name: string) => string | undefined;
+}
+
+const PLACEHOLDER = /\$\$\{|@@\[\{|\$\{[^{}]*\}|@\[\s*\{[^\]]*\]?/g;
+const UNSAFE_IN_SQL = /['"`\\;#]|--|\/\*|\*\/|\$\w*\$/;
+
+/** Keeps `${` and `@[{` in data from being read as placeholders. */
+export const escapeTemplate = (text: string): string => text.replace(/\$\{|@\[\{/g, (opening) => opening[0] + opening);
+
+export const usesEnvironment = (text: string): boolean => text.includes('${env:');
+
+function placeholderValue(placeholder: string, scope: TemplateScope): string {
+  if (placeholder.startsWith('@')) {
+    if (scope.timezone === undefined) {
+      throw new PermanentError(
+        `${placeholder} needs a time zone. Set timezone, such as Asia/Shanghai, in the job or in loadline.yaml.`,
+      );
+    }
+    return expandMacro(placeholder, DateTime.fromISO(scope.time, { zone: scope.timezone, locale: 'en-US' }));
+  }
+  const name = placeholder.slice(2, -1);
+  if (name.startsWith('env:')) {
+    const value = scope.env(name.slice(4));
+    if (value !== undefined) return value;
+    throw new PermanentError(`The environment variable ${name.slice(4)} is not set. Set it where the worker runs.`);
+  }
+  const param = Object.hasOwn(scope.params, name) ? scope.params[name] : undefined;
+  if (param === undefined) {
+    throw new PermanentError(
+      `The parameter ${name} is not set. Add it under params, pass --param ${name}=VALUE, or write $${placeholder} for the text itself.`,
+    );
+  }
+  const { [name]: _, ...others } = scope.params;
+  return substitute(param, { ...scope, params: others });
+}
+
+export function substitute(text: string, scope: TemplateScope, role?: Role): string {
+  return text.replace(PLACEHOLDER, (placeholder) => {
+    if (placeholder === '$${' || placeholder === '@@[{') return placeholder.slice(1);
+    const value = placeholderValue(placeholder, scope);
+    if (role === 'sql' && UNSAFE_IN_SQL.test(value)) {
+      throw new PermanentError(
+        `The value of ${placeholder} goes into SQL, so it may hold no quote, backslash, semicolon or comment mark.`,
+      );
+    }
+    return value;
+  });
+}
+
+/** Splits as Hive's USING does: at spaces, with quotes grouping, and no shell. A placeholder is never split. */
+export function splitCommand(command: string): string[] {
+  return [...command.matchAll(/"([^"]*)"|'([^']*)'|((?:@\[\{[^\]]*\]|[^\s"'])+)/g)]
+    .map(([, double, single, bare]) => double ?? single ?? bare ?? '')
+    .filter((argument) => argument !== '');
+}
+
+/** Substitutes one string of a job. A command comes back as its arguments. */
+export function substituteOption(text: string, scope: TemplateScope, role: Role | undefined): string | string[] {
+  if (role === 'command') return splitCommand(text).map((argument) => substitute(argument, scope));
+  return substitute(text, scope, role);
+}
+
+/** Turns options as written into options as used. `onSecret` learns each secret, so that messages can be scrubbed. */
+export function resolveOptions<Schema extends z.ZodType>(
+  schema: Schema,
+  written: unknown,
+  scope: TemplateScope,
+  onSecret: (secret: string) => void,
+): z.output<Schema> {
+  const substituted = mapStrings(schema, written, (text, role) => {
+    const value = substituteOption(text, scope, role);
+    if (role === 'secret') onSecret(String(value));
+    return value;
+  });
+  const parsed = schema.safeParse(substituted);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map((issue) => `${issue.path.join('.')}: ${issue.message}`);
+  throw new PermanentError(`With its parameters and environment filled in, the job is invalid. ${problems.join(' ')}`);
+}
