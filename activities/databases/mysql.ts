@@ -1,0 +1,76 @@
+import type { Socket } from 'node:net';
+import { type Connection, type ConnectionOptions, createConnection } from 'mysql2/promise';
+import type { ServerOptions } from '../../workflows/definition/connectors/index.js';
+import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
+import type { Context } from '../context.js';
+import type { Session } from '../sinks/index.js';
+import { tlsOptions } from './tls.js';
+
+export type MysqlServer = Omit<ServerOptions<'mysql'>, 'type'>;
+
+/** Too many connections, a shutdown, a lock wait, a deadlock, a killed session, a read-only or full server. */
+const PASSING_ERRORS = new Set([1021, 1040, 1053, 1114, 1203, 1205, 1213, 1290, 1317, 1836, 1927]);
+
+export const mysqlIdentifier = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
+
+/** What the server refused is permanent, bar a few refusals that pass. A broken connection is transient. */
+export function classifyMysqlError(error: unknown, server: MysqlServer): Error {
+  if (error instanceof PermanentError || error instanceof TransientError) return error;
+  const { errno, sqlState } = error as { errno?: number; sqlState?: string };
+  const message = `${server.host}:${server.port}: ${messageOf(error)}`;
+  if (errno === 1045 || errno === 1044) return new PermanentError(`${message}. Check user and password.`);
+  if (codeOf(error)?.startsWith('HANDSHAKE_')) return new PermanentError(`${message}. Check tls.`);
+  const isRefusal = sqlState !== undefined && errno !== undefined && !PASSING_ERRORS.has(errno);
+  return isRefusal ? new PermanentError(message) : new TransientError(message);
+}
+
+/** For MySQL and all that speak its protocol. The connection is cut on abort, and closed when the attempt ends. */
+export async function connectMysql(
+  server: MysqlServer,
+  context: Pick<Context, 'signal' | 'defer' | 'directory'>,
+  options: ConnectionOptions = {},
+): Promise<Connection> {
+  const { host, port, user, password, database } = server;
+  const ssl = await tlsOptions(server.tls, context.directory);
+  const connection = await createConnection({
+    host,
+    port,
+    user,
+    password,
+    database,
+    ...(ssl && { ssl: { ...ssl, verifyIdentity: true } }),
+    charset: 'utf8mb4_general_ci',
+    supportBigNumbers: true,
+    bigNumberStrings: true,
+    dateStrings: true,
+    jsonStrings: true,
+    enableKeepAlive: true,
+    ...options,
+  }).catch((error: unknown) => {
+    throw classifyMysqlError(error, server);
+  });
+  // A failure between statements is reported by the next one; unheard, it would end the process.
+  connection.on('error', () => {});
+  // mysql2's own destroy() only half-closes the socket, and never settles the statement in flight.
+  const { stream } = (connection as unknown as { connection: { stream: Socket } }).connection;
+  const cut = (): void => void stream.destroy(new Error('The attempt was stopped.'));
+  context.signal.addEventListener('abort', cut);
+  context.defer(() => {
+    context.signal.removeEventListener('abort', cut);
+    connection.destroy();
+    stream.destroy();
+  });
+  context.signal.throwIfAborted();
+  return connection;
+}
+
+export async function openMysqlSession(server: MysqlServer, context: Context): Promise<Session> {
+  const connection = await connectMysql(server, context);
+  return {
+    async execute(sql) {
+      await connection.query(sql).catch((error: unknown) => {
+        throw classifyMysqlError(error, server);
+      });
+    },
+  };
+}

@@ -1,0 +1,163 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { crc32 } from 'node:zlib';
+import { codeOf, PermanentError, StagingGoneError } from '../../workflows/definition/errors.js';
+import type { Context } from '../context.js';
+import { freshId } from '../digest.js';
+import type { EncodedFile } from '../rows/encoding.js';
+import { localCopy, readDocument, writeDocument } from '../stores/files.js';
+import { LocalStore, syncToDisk } from '../stores/local.js';
+import { type ByteRange, baseName, join } from '../stores/store.js';
+import type { State } from './state.js';
+
+const LINE_FEED = 0x0a;
+
+/** Part of a staged file that travels to the target as one. */
+export interface Slice extends ByteRange {
+  readonly rows: number;
+  readonly checksum: number;
+}
+
+export interface StagedFile {
+  readonly name: string;
+  readonly tag?: string | undefined;
+  readonly rows: number;
+  readonly size: number;
+  /** One for the whole file, unless it was cut into batches. */
+  readonly slices: readonly Slice[];
+}
+
+/** The most that one batch may hold. A file is cut only at line feeds, so each line must be one row. */
+export interface BatchLimits {
+  readonly rows?: number | undefined;
+  readonly bytes?: number | undefined;
+}
+
+/** Checksums a file and, given limits, cuts it into batches, in one read. */
+async function slice(bytes: AsyncIterable<Buffer>, rows: number, limits: BatchLimits | undefined): Promise<Slice[]> {
+  const [maxRows, maxBytes] = [limits?.rows ?? Infinity, limits?.bytes ?? Infinity];
+  const slices: Slice[] = [];
+  let current = { start: 0, end: 0, rows: 0, checksum: 0 };
+  const extend = (part: Buffer): void => {
+    current.end += part.length;
+    current.checksum = crc32(part, current.checksum);
+  };
+  let partialLine: Buffer | undefined;
+  for await (const read of bytes) {
+    if (!limits) {
+      extend(read);
+      continue;
+    }
+    const buffer: Buffer = partialLine?.length ? Buffer.concat([partialLine, read]) : read;
+    let [from, lineStart] = [0, 0];
+    for (let found = buffer.indexOf(LINE_FEED); found !== -1; found = buffer.indexOf(LINE_FEED, lineStart)) {
+      if (current.rows > 0 && (current.rows >= maxRows || current.end - current.start + found + 1 - from > maxBytes)) {
+        extend(buffer.subarray(from, lineStart));
+        slices.push(current);
+        current = { start: current.end, end: current.end, rows: 0, checksum: 0 };
+        from = lineStart;
+      }
+      current.rows++;
+      lineStart = found + 1;
+    }
+    extend(buffer.subarray(from, lineStart));
+    partialLine = buffer.subarray(lineStart);
+  }
+  if (!limits) return [{ ...current, rows }];
+  slices.push(current);
+  const lines = slices.reduce((total, { rows: count }) => total + count, 0);
+  if (lines === rows && !partialLine?.length) return slices;
+  throw new PermanentError(
+    `${rows} rows were encoded as ${lines} lines. This is a fault in Loadline; please report it.`,
+  );
+}
+
+/** The files of one load in the state store. Each is written once, under a name that no other attempt has. */
+export class Staging {
+  readonly #folder: string;
+  readonly #local = new LocalStore('/');
+
+  constructor(
+    private readonly state: State,
+    load: string,
+    private readonly context: Pick<Context, 'scratch' | 'signal'>,
+  ) {
+    this.#folder = join(state.root, 'staging', load);
+  }
+
+  /** A local folder for this attempt's output. On a local state store, files written there are already in place. */
+  async workspace(): Promise<string> {
+    const folder = this.state.store.isLocal ? join(this.#folder, freshId()) : await this.context.scratch(freshId());
+    await mkdir(folder).catch((error: unknown) => this.#explain(error));
+    return folder;
+  }
+
+  /** Makes a file from the workspace durable. */
+  async keep(file: EncodedFile, limits?: BatchLimits): Promise<StagedFile> {
+    const name = file.path.split('/').slice(-2).join('/');
+    const persist = async (): Promise<void> => {
+      if (!this.state.store.isLocal) return this.state.store.write(join(this.#folder, name), { localFile: file.path });
+      await Promise.all([syncToDisk(file.path), syncToDisk(file.path.slice(0, -baseName(file.path).length))]);
+    };
+    const [slices] = await Promise.all([slice(this.#local.read(file.path), file.rows, limits), persist()]);
+    if (!this.state.store.isLocal) await rm(file.path);
+    return { name, tag: file.tag, rows: file.rows, size: slices.at(-1)?.end ?? 0, slices };
+  }
+
+  /** The bytes of a slice. The last of them are held back until the checksum is known to match. */
+  async *read(name: string, part: Slice): AsyncGenerator<Buffer> {
+    try {
+      yield* this.#verified(name, part, this.state.store.read(join(this.#folder, name), { range: part }));
+    } catch (error) {
+      this.#explain(error);
+    }
+  }
+
+  /** The whole file on this machine, checked. */
+  async localFile(file: StagedFile): Promise<string> {
+    try {
+      const path = await localCopy(this.state.store, { path: join(this.#folder, file.name) }, this.context);
+      for (const part of file.slices) {
+        for await (const _ of this.#verified(file.name, part, this.#local.read(path, { range: part })));
+      }
+      return path;
+    } catch (error) {
+      return this.#explain(error);
+    }
+  }
+
+  put(name: string, document: unknown): Promise<void> {
+    return writeDocument(this.state.store, join(this.#folder, `${name}.json`), document);
+  }
+
+  async get<Document>(name: string): Promise<Document> {
+    return (await readDocument<Document>(this.state.store, join(this.#folder, `${name}.json`))) ?? this.#gone();
+  }
+
+  destroy(): Promise<void> {
+    return this.state.store.removeFolder(this.#folder);
+  }
+
+  async *#verified(name: string, part: Slice, bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    let checksum = 0;
+    let held: Buffer | undefined;
+    for await (const next of bytes) {
+      if (held) yield held;
+      checksum = crc32(next, checksum);
+      held = next;
+    }
+    if (checksum !== part.checksum) {
+      const url = this.state.store.url(join(this.#folder, name));
+      throw new PermanentError(`The staged file ${url} is damaged. Check that disk, then retry the run.`);
+    }
+    if (held) yield held;
+  }
+
+  #explain(error: unknown): never {
+    if (codeOf(error) === 'ENOENT') this.#gone();
+    throw error;
+  }
+
+  #gone(): never {
+    throw new StagingGoneError(`The load's staged files are gone from ${this.state.store.url(this.#folder)}.`);
+  }
+}

@@ -1,0 +1,76 @@
+import type { Column, ColumnType } from '../../workflows/definition/column-types.js';
+import type { Context } from '../context.js';
+import type { Engine } from './engine.js';
+
+/** Where a row came from. Rows that a query made have no position, only their data. */
+export interface Origin {
+  readonly file: string | null;
+  /** From 1. For a table or a Parquet file, the row's number. */
+  readonly line: number | null;
+  /** In bytes from 0, in the file as it is once decompressed. */
+  readonly offset: number | null;
+  /** With the line end. */
+  readonly length: number | null;
+  readonly data: string;
+  /** The original bytes in base64, where they are not `data` in UTF-8 and a line feed. */
+  readonly raw?: string | undefined;
+}
+
+export interface Reject extends Origin {
+  readonly column: string | null;
+  readonly reason: string;
+  /** What the target said of the row besides, such as its task and node. */
+  readonly details?: Readonly<Record<string, string>> | undefined;
+}
+
+/**
+ * Some tens of megabytes of rows, as SQL. A relation has one column for each of the source's, named `c0`, `c1` and so
+ * on. It may also have a `problem` column: the reason why the row is bad, or NULL.
+ */
+export interface Chunk {
+  /** The types of `c0`, `c1`… as they arrive. Text arrives as `string`, and is converted from there. */
+  readonly fields: readonly ColumnType[];
+  readonly hasProblemColumn?: boolean;
+  /** For the common case of no bad row. If it fails, or has other than `rows` rows, the chunk is inspected. */
+  readonly quick?: { readonly select: string; readonly rows?: number | undefined } | undefined;
+  inspect(): Promise<Inspection>;
+}
+
+export interface Inspection {
+  /** The same rows each time that it is run, each with a number in `_row`. */
+  readonly select: string;
+  /** How many it has, where the reader counted them itself. What is written and rejected must add up to it. */
+  readonly rows?: number;
+  /** Records that did not get as far as being a row. */
+  readonly rejects: Iterable<Reject>;
+  readonly locate?: (row: number) => Partial<Origin>;
+  /** Whether `locate` gives the row's `data`. If not, a reject shows the row's values. */
+  readonly locatesData?: boolean;
+}
+
+export interface RowContext extends Context {
+  readonly engine: Engine;
+}
+
+/** Rows that are staged as Parquet. */
+export interface StagedRows {
+  readonly columns: readonly Column[];
+  /** Local paths. */
+  readonly files: readonly string[];
+  readonly select: string;
+}
+
+export const fieldName = (index: number): string => `c${index}`;
+
+/** A chunk from a query that may give other rows each time, so that inspecting it means keeping them. */
+export function queryChunk(engine: Engine, select: string, fields: readonly ColumnType[]): Chunk {
+  const named = `SELECT * FROM (${select}) AS fields(${fields.map((_, index) => fieldName(index)).join(', ')})`;
+  return {
+    fields,
+    quick: { select: named },
+    async inspect() {
+      await engine.run(`CREATE OR REPLACE TEMP TABLE inspected AS ${named}`);
+      return { select: 'SELECT rowid AS _row, * FROM inspected', rejects: [] };
+    },
+  };
+}

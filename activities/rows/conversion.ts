@@ -1,0 +1,174 @@
+/**
+ * The one conversion table. DuckDB's own casts round, truncate and drop offsets, so none is trusted alone:
+ * each conversion is SQL that gives the exact value, or NULL when there is none.
+ */
+import { type ColumnType, isInteger, isTemporal, isText, typeName } from '../../workflows/definition/column-types.js';
+import { toStrftime } from '../../workflows/definition/date-patterns.js';
+import { literal, sqlType } from './sql.js';
+
+export interface Conversion {
+  readonly sql: string;
+  /** True of a value whose conversion gave NULL and is thereby refused. Absent when every value converts. */
+  readonly refused?: string;
+}
+
+const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${literal(pattern)})`;
+
+const INTEGER_DIGITS: Readonly<Record<string, number>> = { tinyint: 3, smallint: 5, int: 10, bigint: 19 };
+
+function exactNumber(text: string, type: ColumnType): string {
+  const scale = type.kind === 'decimal' ? type.scale : 0;
+  const cast = `TRY_CAST(${text} AS ${sqlType(type)})`;
+  const fraction = `\\.\\d{0,${scale}}0*`;
+  // With up to 15 digits a double is exact, so it can vouch for a value in scientific notation.
+  const scientific = `${matches(text, '\\s*[+-]?\\d(\\.\\d{1,14})?[eE][+-]?\\d{1,2}\\s*')}
+    AND TRY_CAST(${cast}::VARCHAR AS DOUBLE) = TRY_CAST(${text} AS DOUBLE)`;
+  // Casting back is several times cheaper than a pattern, and settles nearly every value.
+  return `CASE WHEN ${cast}::VARCHAR = ${text} THEN ${cast}
+    WHEN ${matches(text, `\\s*[+-]?\\d*(${fraction})?\\s*`)} AND regexp_matches(${text}, '\\d') THEN ${cast}
+    WHEN ${scientific} THEN ${cast} END`;
+}
+
+function floatingPoint(text: string, type: ColumnType): string {
+  const cast = `TRY_CAST(${text} AS ${sqlType(type)})`;
+  const underflows = `${cast} = 0 AND regexp_matches(${text}, '^[^eE]*[1-9]')`;
+  return `CASE WHEN contains(${text}, '_') THEN NULL
+    WHEN isfinite(${cast}) THEN CASE WHEN ${underflows} THEN NULL ELSE ${cast} END
+    WHEN ${matches(text, '(?i)\\s*([+-]?inf(inity)?|-?nan)\\s*')} THEN ${cast} END`;
+}
+
+function boolean(text: string): string {
+  return `CASE WHEN ${text} = 'true' THEN true WHEN ${text} = 'false' THEN false
+    WHEN lower(trim(${text})) IN ('true', 't', 'yes', 'y', '1') THEN true
+    WHEN lower(trim(${text})) IN ('false', 'f', 'no', 'n', '0') THEN false END`;
+}
+
+const CLOCK = '\\d\\d?:\\d\\d(:\\d\\d(\\.\\d{1,6}0*)?)?';
+const ISO_DATE = '\\d{4}-\\d\\d?-\\d\\d?';
+const OFFSET = '(Z|[+-]\\d\\d(:?\\d\\d(:\\d\\d)?)?)';
+const NAMED_MONTHS = ['%d %b %Y', '%d-%b-%Y', '%b %d, %Y', '%b %d %Y', '%d %B %Y', '%B %d, %Y', '%B %d %Y'];
+const SPELLED_OUT = [...NAMED_MONTHS, '%Y-%m-%d', '%Y/%m/%d']
+  .flatMap((date) => ['', ' %H:%M:%S', ' %H:%M', ' %I:%M:%S %p', ' %I:%M %p'].map((time) => literal(date + time)))
+  .join(', ');
+
+/** Every spelling that puts the year first, rewritten as ISO 8601. */
+function asIso(text: string): string {
+  const rewrites: readonly (readonly [string, string])[] = [
+    ['^(\\d{4})[/.年](\\d\\d?)[/.月](\\d\\d?)日?', '\\1-\\2-\\3'],
+    ['^(\\d{4})(\\d\\d)(\\d\\d)[T ]?(\\d\\d)(\\d\\d)(\\d\\d)(Z?)$', '\\1-\\2-\\3 \\4:\\5:\\6\\7'],
+    ['^(\\d{4})(\\d\\d)(\\d\\d)($|[T ])', '\\1-\\2-\\3\\4'],
+    [' ?(UTC|GMT)$', 'Z'],
+    [' ([+-]\\d\\d(:?\\d\\d)?)$', '\\1'],
+    ['([T ]\\d\\d:\\d\\d)([Z+-])', '\\1:00\\2'],
+  ];
+  return rewrites.reduce(
+    (sql, [from, to]) => `regexp_replace(${sql}, ${literal(from)}, ${literal(to)})`,
+    `trim(${text})`,
+  );
+}
+
+function moment(text: string, type: 'TIMESTAMP' | 'TIMESTAMPTZ', format: string | undefined): string {
+  if (format !== undefined) return `try_strptime(trim(${text}), ${literal(toStrftime(format))})::${type}`;
+  const local = (iso: string): string => `TRY_CAST(${iso} AS TIMESTAMP)::${type}`;
+  const instant = (iso: string): string => `TRY_CAST(${iso} AS TIMESTAMPTZ)::${type}`;
+  const isLocal = (iso: string): string => matches(iso, `${ISO_DATE}([T ]${CLOCK})?`);
+  const isInstant = (iso: string): string => matches(iso, `${ISO_DATE}[T ]${CLOCK}${OFFSET}`);
+  const iso = asIso(text);
+  return `CASE WHEN ${text} < '0001' AND contains(${text}, '0000-') THEN NULL
+    WHEN ${text} LIKE '____-__-__ __:__:__' THEN ${local(text)}
+    WHEN ${isLocal(text)} THEN ${local(text)}
+    WHEN ${isInstant(text)} THEN ${instant(text)}
+    WHEN starts_with(trim(${text}), '0000') THEN NULL
+    WHEN ${isLocal(iso)} THEN ${local(iso)}
+    WHEN ${isInstant(iso)} THEN ${instant(iso)}
+    WHEN regexp_matches(${text}, '\\d{4}') THEN try_strptime(trim(${text}), [${SPELLED_OUT}])::${type} END`;
+}
+
+function date(text: string, format: string | undefined): string {
+  const wholeDay = `list_transform([${moment(text, 'TIMESTAMP', format)}],
+    lambda moment: CASE WHEN moment = moment::DATE THEN moment::DATE END)[1]`;
+  if (format !== undefined) return wholeDay;
+  const cast = `TRY_CAST(${text} AS DATE)`;
+  return `CASE WHEN strlen(${text}) = 10 AND ${cast}::VARCHAR = ${text} THEN ${cast} ELSE ${wholeDay} END`;
+}
+
+function fromText(text: string, type: ColumnType, format: string | undefined): string {
+  switch (type.kind) {
+    case 'string':
+      return text;
+    case 'varchar':
+    case 'char':
+      return `CASE WHEN strlen(${text}) <= ${type.length} OR length(${text}) <= ${type.length} THEN ${text} END`;
+    case 'binary':
+      return `encode(${text})`;
+    case 'boolean':
+      return boolean(text);
+    case 'float':
+    case 'double':
+      return floatingPoint(text, type);
+    case 'date':
+      return date(text, format);
+    case 'timestamp':
+      return moment(text, 'TIMESTAMP', format);
+    case 'timestamptz':
+      return moment(text, 'TIMESTAMPTZ', format);
+    default:
+      return exactNumber(text, type);
+  }
+}
+
+/** The canonical text of a value, or a date's text in `format`. Binary that is not UTF-8 has none, and gives NULL. */
+export function toText(value: string, type: ColumnType, format?: string): string {
+  if (isText(type)) return value;
+  if (type.kind === 'binary') return `TRY(decode(${value}))`;
+  if (format !== undefined && isTemporal(type)) return `strftime(${value}, ${literal(toStrftime(format))})`;
+  return `${value}::VARCHAR`;
+}
+
+function exactDigits(type: ColumnType): { readonly whole: number; readonly scale: number } | undefined {
+  if (type.kind === 'decimal') return { whole: type.precision - type.scale, scale: type.scale };
+  const whole = INTEGER_DIGITS[type.kind];
+  return whole === undefined ? undefined : { whole, scale: 0 };
+}
+
+/** Whether a plain cast keeps every value of `from`. */
+function widens(from: ColumnType, to: ColumnType): boolean {
+  if (typeName(from) === typeName(to)) return true;
+  if (from.kind === 'boolean') return isInteger(to);
+  if (isTemporal(from)) return to.kind === 'timestamp' || to.kind === 'timestamptz';
+  if ('length' in from) return 'length' in to && from.length <= to.length;
+  const [have, room] = [exactDigits(from), exactDigits(to)];
+  if (have && to.kind === 'double') return have.whole + have.scale <= 15;
+  if (!have || !room || have.scale > room.scale) return false;
+  return from.kind === 'decimal' && isInteger(to) ? have.whole < room.whole : have.whole <= room.whole;
+}
+
+/** Between two types that are not text, a value travels as its canonical text. */
+function fromValue(value: string, from: ColumnType, to: ColumnType, format: string | undefined): string {
+  const cast = `TRY_CAST(${value} AS ${sqlType(to)})`;
+  if (isTemporal(from) && to.kind === 'date') return `CASE WHEN ${cast} = ${value} THEN ${cast} END`;
+  if (exactDigits(from) && exactDigits(to)) {
+    return `CASE WHEN TRY_CAST(${cast} AS ${sqlType(from)}) = ${value} THEN ${cast} END`;
+  }
+  const text = toText(from.kind === 'boolean' && exactDigits(to) ? `${value}::INT` : value, from, format);
+  if ((to.kind === 'float' || to.kind === 'double') && from.kind !== 'binary' && !isTemporal(from)) {
+    const nearest = `TRY_CAST(${text} AS ${sqlType(to)})`;
+    const survives = `TRY_CAST(${nearest}::VARCHAR AS ${sqlType(from)}) = ${value}`;
+    return from.kind === 'float' ? nearest : `CASE WHEN ${survives} THEN ${nearest} END`;
+  }
+  if ((from.kind === 'float' || from.kind === 'double') && exactDigits(to)) {
+    const nearest = `TRY_CAST(${text} AS ${sqlType(to)})`;
+    return `CASE WHEN TRY_CAST(${nearest}::VARCHAR AS ${sqlType(from)}) = ${value} THEN ${nearest} END`;
+  }
+  return fromText(text, to, format);
+}
+
+/** `value` is used many times, so it should be a column or a constant. */
+export function convert(value: string, from: ColumnType, to: ColumnType, format?: string): Conversion {
+  if (widens(from, to)) return { sql: sqlType(from) === sqlType(to) ? value : `${value}::${sqlType(to)}` };
+  if (to.kind === 'string' && from.kind !== 'binary') return { sql: toText(value, from, format) };
+  if (!isText(from)) return { sql: fromValue(value, from, to, format), refused: `${value} IS NOT NULL` };
+  if (to.kind === 'binary') return { sql: fromText(value, to, format) };
+  // A blank is how files spell a missing number or date.
+  return { sql: fromText(value, to, format), refused: isText(to) ? `${value} IS NOT NULL` : `trim(${value}) <> ''` };
+}

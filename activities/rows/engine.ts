@@ -1,0 +1,104 @@
+import { mkdir } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
+import pLimit from 'p-limit';
+import { messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
+import type { Context } from '../context.js';
+import { literal } from './sql.js';
+
+/** A statement failed for what it says or what it read, so it would fail again. */
+export class QueryError extends PermanentError {}
+
+// A running query holds one of Node's I/O threads. One is always left for files and DNS.
+const querySlots = pLimit(
+  Math.max(1, Math.min(Number(process.env.UV_THREADPOOL_SIZE ?? 4) - 1, availableParallelism() + 1)),
+);
+
+const MEMORY_PER_THREAD_MB = 256;
+
+export type Row = Record<string, DuckDBValue>;
+
+/** A private, in-memory DuckDB. It spills to the attempt's scratch folder and closes with the attempt. */
+export class Engine {
+  readonly #connection: DuckDBConnection;
+  readonly #signal: AbortSignal;
+
+  private constructor(connection: DuckDBConnection, signal: AbortSignal) {
+    this.#connection = connection;
+    this.#signal = signal;
+  }
+
+  static async open(context: Pick<Context, 'timezone' | 'signal' | 'scratch' | 'defer'>): Promise<Engine> {
+    const { DuckDBInstance } = await import('@duckdb/node-api');
+    const spill = await context.scratch('spill');
+    await mkdir(spill);
+    const threads = Math.min(availableParallelism(), 8);
+    const instance = await DuckDBInstance.create(':memory:', {
+      autoinstall_known_extensions: 'false',
+      autoload_known_extensions: 'false',
+      enable_external_file_cache: 'false',
+      threads: String(threads),
+      memory_limit: `${MEMORY_PER_THREAD_MB * (threads + 1)}MB`,
+      temp_directory: spill,
+    });
+    const connection = await instance.connect();
+    const interrupt = (): void => connection.interrupt();
+    context.signal.addEventListener('abort', interrupt);
+    context.defer(() => {
+      context.signal.removeEventListener('abort', interrupt);
+      connection.closeSync();
+      instance.closeSync();
+    });
+    const engine = new Engine(connection, context.signal);
+    await engine.run(`SET TimeZone = ${literal(context.timezone)}; SET Calendar = 'gregorian'`);
+    return engine;
+  }
+
+  /** From here on, statements reach only these files and folders. For engines that run users' SQL. */
+  async confine(files: readonly string[], folders: readonly string[]): Promise<void> {
+    await this.run(`
+      SET allowed_paths = [${files.map(literal).join(', ')}];
+      SET allowed_directories = [${folders.map(literal).join(', ')}];
+      SET enable_external_access = false;
+      SET lock_configuration = true`);
+  }
+
+  /** Gives the number of rows that the statement wrote. */
+  async run(sql: string): Promise<number> {
+    return (await this.#query(() => this.#connection.run(sql))).rowsChanged;
+  }
+
+  /** For small results: every row becomes an object. */
+  async rows(sql: string): Promise<Row[]> {
+    return (await this.#query(() => this.#connection.runAndReadAll(sql))).getRowObjects();
+  }
+
+  /** A result of any size, a few thousand rows at a time. Run nothing else on this engine meanwhile. */
+  async *stream(sql: string): AsyncGenerator<DuckDBValue[][]> {
+    const result = await this.#query(() => this.#connection.stream(sql));
+    for (;;) {
+      const chunk = await this.#query(() => result.fetchChunk());
+      if (!chunk || chunk.rowCount === 0) return;
+      yield chunk.getRows();
+    }
+  }
+
+  /** The names and DuckDB types of a query's columns. */
+  async describe(select: string): Promise<{ name: string; type: string }[]> {
+    const columns = await this.rows(`DESCRIBE ${select}`);
+    return columns.map((column) => ({ name: String(column.column_name), type: String(column.column_type) }));
+  }
+
+  #query<Result>(query: () => Promise<Result>): Promise<Result> {
+    return querySlots(async () => {
+      this.#signal.throwIfAborted();
+      try {
+        return await query();
+      } catch (error) {
+        this.#signal.throwIfAborted();
+        const message = messageOf(error);
+        throw /^IO Error|No space left/.test(message) ? new TransientError(message) : new QueryError(message);
+      }
+    });
+  }
+}

@@ -1,0 +1,130 @@
+/** Builds the SQL that takes a chunk's fields to the source's types, and from there to the target's. */
+import type { Column, ColumnType } from '../../workflows/definition/column-types.js';
+import { type Chunk, fieldName } from './chunk.js';
+import { convert } from './conversion.js';
+import { explainRefusal } from './reasons.js';
+import { identifier, sqlType } from './sql.js';
+
+/** Something that the target would alter or refuse. */
+export interface Rule {
+  /** SQL that is true of a converted value that breaks the rule. */
+  readonly broken: (value: string) => string;
+  readonly reason: string;
+}
+
+export interface ProjectedColumn extends Column {
+  /** SQL over the incoming columns, by name, and its type. Absent, the column is NULL. */
+  readonly from?: { readonly sql: string; readonly type: ColumnType } | undefined;
+  readonly rules?: readonly Rule[] | undefined;
+  /** Checked but not written, as a partition column is. */
+  readonly omitted?: boolean | undefined;
+}
+
+export type Projection = readonly ProjectedColumn[];
+
+/** One way for a row to be bad. Its index is what the inspecting query reports, with the value at fault. */
+export interface Fault {
+  readonly column: string | null;
+  readonly reason: (value: string) => string;
+}
+
+export const written = (projection: Projection): Projection => projection.filter((column) => !column.omitted);
+
+export function fromFields(chunk: Chunk, columns: readonly Column[]): Projection {
+  return columns.map((column, index) => ({
+    ...column,
+    from: { sql: fieldName(index), type: chunk.fields[index] ?? column.type },
+  }));
+}
+
+const FAIL = "error('bad row')";
+const slot = (index: number): string => `v${index}`;
+const select = (columns: readonly string[], from: string): string => `SELECT ${columns.join(', ')} FROM (${from})`;
+
+function steps(projection: Projection) {
+  return projection.map((column, index) => ({
+    column,
+    value: slot(index),
+    incoming: `${column.from?.sql ?? `NULL::${sqlType(column.type)}`} AS ${slot(index)}`,
+    ...convert(slot(index), column.from?.type ?? column.type, column.type, column.format),
+  }));
+}
+
+/** Every row of a chunk, converted in one pass. The query fails on the first bad row, without saying which. */
+export function quickSelect(chunk: Chunk, source: string, projections: readonly Projection[]): string {
+  let rows = chunk.hasProblemColumn
+    ? `SELECT * FROM (${source}) WHERE CASE WHEN problem IS NULL THEN true ELSE ${FAIL} END`
+    : source;
+  for (const projection of projections) {
+    const columns = steps(projection);
+    const converted = select(
+      columns.map(({ sql, refused, value }) =>
+        refused ? `coalesce(${sql}, CASE WHEN ${refused} THEN ${FAIL} END) AS ${value}` : `${sql} AS ${value}`,
+      ),
+      select(
+        columns.map(({ incoming }) => incoming),
+        rows,
+      ),
+    );
+    const broken = columns.flatMap(({ column, value }) => (column.rules ?? []).map((rule) => rule.broken(value)));
+    const guard = broken.map((condition) => `WHEN ${condition} THEN ${FAIL}`).join(' ');
+    const named = columns
+      .filter(({ column }) => !column.omitted)
+      .map(({ column, value }) => `${value} AS ${identifier(column.name)}`);
+    rows = select(named, converted) + (guard && ` WHERE CASE ${guard} ELSE true END`);
+  }
+  return rows;
+}
+
+export interface InspectingSelects {
+  /** Gives `_row`, the index of the fault, the value at fault, and the row's fields as JSON. */
+  readonly bad: string;
+  readonly good: string;
+  readonly faults: readonly Fault[];
+}
+
+/** Parts a chunk's bad rows from its good ones. `withData` adds each bad row's values, for chunks without positions. */
+export function inspectingSelects(
+  chunk: Chunk,
+  source: string,
+  projections: readonly Projection[],
+  withData: boolean,
+): InspectingSelects {
+  const faults: Fault[] = [{ column: null, reason: (problem) => problem }];
+  const found = (index: number, value: string): string => `{fault: ${index}, value: ${value}::VARCHAR}`;
+  const blame = (condition: string, value: string, fault: Fault): string =>
+    `WHEN ${condition} THEN ${found(faults.push(fault) - 1, value)}`;
+  // Two leading underscores and a space keep these apart from any column of the user's.
+  const [row, data, fault] = ['"__ row"', '"__ data"', '"__ fault"'];
+  const fields = chunk.fields.map((_, index) => `${fieldName(index)}::VARCHAR`).join(', ');
+  const problem = chunk.hasProblemColumn ? 'problem' : 'NULL';
+  let rows = `SELECT *, _row AS ${row}, ${withData ? `to_json([${fields}])::VARCHAR` : "''"} AS ${data},
+    CASE WHEN ${problem} IS NOT NULL THEN ${found(0, problem)} END AS ${fault} FROM (${source})`;
+  for (const projection of projections) {
+    const columns = steps(projection);
+    const converted = select(
+      ['*', ...columns.map(({ sql, value }) => `${sql} AS ${value}_out`)],
+      select([row, data, fault, ...columns.map(({ incoming }) => incoming)], rows),
+    );
+    const blames = columns.flatMap(({ column, value, refused }) => [
+      refused &&
+        blame(`${value}_out IS NULL AND ${refused}`, value, {
+          column: column.name,
+          reason: (text) => explainRefusal(text, column),
+        }),
+      ...(column.rules ?? []).map((rule) =>
+        blame(rule.broken(`${value}_out`), value, { column: column.name, reason: () => rule.reason }),
+      ),
+    ]);
+    const named = columns
+      .filter(({ column }) => !column.omitted)
+      .map(({ column, value }) => `${value}_out AS ${identifier(column.name)}`);
+    const firstFault = `CASE WHEN ${fault} IS NOT NULL THEN ${fault} ${blames.filter(Boolean).join(' ')} END`;
+    rows = select([row, data, `${firstFault} AS ${fault}`, ...named], converted);
+  }
+  return {
+    bad: `SELECT ${row}, ${fault}.fault, ${fault}.value, ${data} FROM (${rows}) WHERE ${fault} IS NOT NULL`,
+    good: `SELECT * EXCLUDE (${row}, ${data}, ${fault}) FROM (${rows}) WHERE ${fault} IS NULL`,
+    faults,
+  };
+}

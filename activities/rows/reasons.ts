@@ -1,0 +1,38 @@
+import { type Column, isInteger, isTemporal, typeName } from '../../workflows/definition/column-types.js';
+
+const SHOWN_CHARACTERS = 60;
+
+function advice(value: string, { type, format }: Column): string | undefined {
+  if ('length' in type) return `It has ${[...value].length} characters.`;
+  if (isTemporal(type)) {
+    if (format !== undefined) return `The column's format is ${format}.`;
+    const [, separator] = /^\d\d?([/.-])\d\d?[/.-]\d{2,4}/.exec(value) ?? [];
+    if (separator) {
+      const [dayFirst, monthFirst] = ['dd/MM/yyyy', 'MM/dd/yyyy'].map((order) => order.replaceAll('/', separator));
+      return `Day and month could be either way round: set the column's format, such as ${dayFirst} or ${monthFirst}.`;
+    }
+    if (/:\d\d\.\d{7}/.test(value)) return 'Times keep six decimals.';
+    if (type.kind === 'date' && /\d:\d/.test(value)) return 'A date would lose its time of day: use timestamp.';
+    return "If it is another spelling, set the column's format, such as yyyy/MM/dd HH:mm.";
+  }
+  if (type.kind === 'boolean') return 'Write true or false, 1 or 0, yes or no.';
+  if (/^[+-]?[\d. ']*\d,\d[\d,.]*$/.test(value)) {
+    return 'A comma could mark decimals or thousands: read the column as a string and convert it in a sql transform.';
+  }
+  if (!/^[+-]?\d*\.?\d*$/.test(value)) return undefined;
+  const decimals = /\.(\d*[1-9])/.exec(value)?.[1]?.length ?? 0;
+  const isRounded =
+    decimals > (type.kind === 'decimal' ? type.scale : 0) && (type.kind === 'decimal' || isInteger(type));
+  return isRounded ? 'It would be rounded.' : 'The type cannot hold it exactly.';
+}
+
+/** Why a value did not convert, with the likely remedy. */
+export function explainRefusal(value: string, column: Column): string {
+  const shown = value.length > SHOWN_CHARACTERS ? `${value.slice(0, SHOWN_CHARACTERS).toWellFormed()}…` : value;
+  return [`${JSON.stringify(shown)} is not a valid ${typeName(column.type)}.`, advice(value.trim(), column)]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** A reason that may go into Temporal's history, where rows never do. */
+export const withoutValue = (reason: string): string => reason.replace(/^"(?:[^"\\]|\\.)*" /, 'The value ');

@@ -1,0 +1,39 @@
+import { fieldName } from '../chunk.js';
+import { literal, pathLiteral } from '../sql.js';
+import { type TextLayout, textField } from './layout.js';
+import type { Dialect } from './scanner.js';
+
+/** DuckDB always splits fields. For whole lines it is given a byte that sends any line holding it to inspection. */
+export const UNUSED_DELIMITER = '\x1f';
+
+interface CsvFile {
+  readonly path: string;
+  readonly dialect: Dialect;
+  readonly lineEnd: '\\n' | '\\r\\n';
+  /** Each record starts with its number. */
+  readonly isNumbered: boolean;
+  readonly longestRecord: number;
+}
+
+/** The chunk's relation over a scratch file of records. */
+export function selectRecords(layout: TextLayout, file: CsvFile): string {
+  const { delimiter = UNUSED_DELIMITER, quote = '', nullValue } = file.dialect;
+  const fields = Array.from({ length: layout.fieldCount }, (_, index) => textField(index));
+  const types = [...(file.isNumbered ? ["_row: 'BIGINT'"] : []), ...fields.map((field) => `${field}: 'VARCHAR'`)];
+  const lineSize = Math.max(2 ** 21, file.longestRecord + 2);
+  const options = [
+    `columns = {${types.join(', ')}}`,
+    `delim = ${literal(delimiter)}, quote = ${literal(quote)}, escape = ${literal(quote)}`,
+    `new_line = '${file.lineEnd}', max_line_size = ${lineSize}, buffer_size = ${4 * lineSize}`,
+    nullValue === undefined
+      ? `force_not_null = [${fields.map(literal).join(', ')}]`
+      : `nullstr = ${literal(nullValue)}`,
+    'allow_quoted_nulls = false, header = false, auto_detect = false, hive_partitioning = false, compression = none',
+  ];
+  const columns = [
+    ...(file.isNumbered ? ['_row'] : []),
+    ...layout.values.map((value, index) => `${value} AS ${fieldName(index)}`),
+    ...(layout.problem === undefined ? [] : [`${layout.problem} AS problem`]),
+  ];
+  return `SELECT ${columns.join(', ')} FROM read_csv(${pathLiteral(file.path)}, ${options.join(', ')})`;
+}

@@ -1,0 +1,17 @@
+import type { Column } from '../../../workflows/definition/column-types.js';
+import type { Chunk, RowContext } from '../../rows/chunk.js';
+import type { Entry } from '../../stores/store.js';
+import type { PlanRequest } from '../source.js';
+
+/** A file, or a stretch of one that starts and ends between records. */
+export interface Piece {
+  readonly file: Entry;
+  readonly range?: { readonly start: number; readonly end: number; readonly line: number };
+}
+
+export interface FileFormat {
+  columns(files: readonly Entry[], request: PlanRequest): Promise<readonly Column[]>;
+  /** Cuts a file into pieces of about `bytes`, where it can be cut. */
+  split(file: Entry, bytes: number, columns: readonly Column[]): Promise<Piece[]>;
+  read(pieces: readonly Piece[], columns: readonly Column[], context: RowContext): AsyncIterable<Chunk>;
+}

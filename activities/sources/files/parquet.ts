@@ -1,0 +1,63 @@
+import { type Column, sameName } from '../../../workflows/definition/column-types.js';
+import { PermanentError } from '../../../workflows/definition/errors.js';
+import type { Context } from '../../context.js';
+import { type Chunk, fieldName } from '../../rows/chunk.js';
+import { type TypedField, typedField } from '../../rows/duckdb-types.js';
+import { type Engine, QueryError } from '../../rows/engine.js';
+import { readParquet } from '../../rows/sql.js';
+import { localCopy } from '../../stores/files.js';
+import type { Entry, Store } from '../../stores/store.js';
+import type { FileFormat } from './format.js';
+
+export function parquetFormat(
+  store: Store,
+  options: { readonly columns?: readonly Column[] | undefined },
+  context: Context,
+): FileFormat {
+  async function open(file: Entry, engine: Engine): Promise<{ path: string; fields: TypedField[] }> {
+    const path = await localCopy(store, file, context);
+    try {
+      return { path, fields: (await engine.describe(`FROM ${readParquet([path])}`)).map(typedField) };
+    } catch (error) {
+      if (!(error instanceof QueryError)) throw error;
+      throw new PermanentError(
+        `${store.url(file.path)} cannot be read as Parquet. Check format. ${error.message.split('\n')[0]}`,
+      );
+    }
+  }
+
+  return {
+    async columns([first], request) {
+      if (options.columns || !first) return options.columns ?? [];
+      return (await open(first, await request.engine())).fields.map(({ name, type }) => ({ name, type }));
+    },
+    split: async (file) => [{ file }],
+    async *read(pieces, columns, { engine }): AsyncGenerator<Chunk> {
+      for (const { file } of pieces) {
+        const url = store.url(file.path);
+        const { path, fields } = await open(file, engine);
+        const names = fields.map(({ name }) => name).join(', ');
+        if (!options.columns && fields.length > columns.length) {
+          throw new PermanentError(
+            `${url} has more columns than the first file: ${names}. List the ones to load under columns.`,
+          );
+        }
+        const picked = columns.map(({ name }) => {
+          const field = fields.find((candidate) => sameName(candidate.name, name));
+          if (!field) throw new PermanentError(`${url} has no column ${name}. It has ${names}.`);
+          return field;
+        });
+        const values = picked.map(({ sql }, index) => `${sql} AS ${fieldName(index)}`).join(', ');
+        yield {
+          fields: picked.map(({ field }) => field),
+          quick: { select: `SELECT ${values} FROM ${readParquet([path])}` },
+          inspect: async () => ({
+            select: `SELECT file_row_number AS _row, ${values} FROM ${readParquet([path])}`,
+            rejects: [],
+            locate: (row) => ({ file: url, line: row + 1 }),
+          }),
+        };
+      }
+    },
+  };
+}

@@ -1,0 +1,56 @@
+import type { Column } from '../../workflows/definition/column-types.js';
+import type { Input, PinnedFile } from '../ledger/records.js';
+import type { BatchLimits } from '../ledger/staging.js';
+import type { Chunk, RowContext } from '../rows/chunk.js';
+import type { Engine } from '../rows/engine.js';
+
+export interface PlanRequest {
+  /** Files that this step has already appended to this target. Leave them out; refuse one that has changed. */
+  readonly landedFiles: readonly PinnedFile[];
+  /** The upper bound of the cursor's last receipt, if there is one. */
+  readonly position: unknown;
+  /** Finding no file is not an error. */
+  readonly allowMissing: boolean;
+  /** The columns of the target, where it exists and has them. */
+  readonly targetColumns: readonly Column[] | undefined;
+  /** How the target likes its loads cut, for a source that never ends. */
+  readonly pace: (BatchLimits & { readonly intervalMs?: number | undefined }) | undefined;
+  /** Each part is an activity, so their number is bounded. Make them larger to stay within it. */
+  readonly maxParts: number;
+  /** How many parts are read at once. */
+  readonly parallelism: number;
+  /** Opens DuckDB, for a plan that needs it. */
+  engine(): Promise<Engine>;
+}
+
+export type SourcePlan<Part> =
+  | {
+      readonly kind: 'parts';
+      /** Empty only when there is nothing to learn them from, as with an empty file. */
+      readonly columns: readonly Column[];
+      /** JSON. Reading a part again must lose and repeat nothing, whatever the other parts did. */
+      readonly parts: readonly Part[];
+      /** Absent for a source that cannot be pinned. */
+      readonly input?: Exclude<Input, { kind: 'unpinned' }>;
+      /** For a stream: plan again once this load has landed. */
+      readonly hasMore?: boolean;
+    }
+  /** All of the input has landed. A stream that goes on says when to look again. */
+  | { readonly kind: 'nothing'; readonly note: string; readonly pollAfterMs?: number };
+
+/** Each activity opens the source anew, so opening does no more I/O than naming it takes. */
+export interface Source<Part = unknown> {
+  /** For people: where the rows come from. No secrets. */
+  readonly description: string;
+  /** For a source that is read onwards from a position: names the thing that the position is in. */
+  readonly cursor?: string | undefined;
+  /** One run makes many loads. */
+  readonly isStream?: boolean;
+  /** For a source that is waited for: `missing` says what has not arrived yet, if anything. */
+  readonly arrival?: { readonly timeoutMs: number; missing(): Promise<string | undefined> } | undefined;
+  plan(request: PlanRequest): Promise<SourcePlan<Part>>;
+  /** Each chunk is used up before the next is asked for. */
+  read(part: Part, columns: readonly Column[], context: RowContext): AsyncIterable<Chunk>;
+  /** After all parts are read, and with how many records each had: throws if they are not what was planned. */
+  verify?(parts: readonly Part[], records: readonly number[]): Promise<void>;
+}

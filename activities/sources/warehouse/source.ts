@@ -1,0 +1,5 @@
+import { PermanentError } from '../../../workflows/definition/errors.js';
+
+export function openWarehouseSource(_options: unknown, _context: unknown): Promise<never> {
+  throw new PermanentError('This connector is not built yet.');
+}

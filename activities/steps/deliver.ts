@@ -1,0 +1,63 @@
+/** The steps of a delivery after `begin`, and the end of a load that did not land. */
+import type { Counts, DeliveryRef, LoadRef } from '../../workflows/definition/contract.js';
+import { StagingGoneError } from '../../workflows/definition/errors.js';
+import type { Attempt } from '../attempt.js';
+import { Ledger } from '../ledger/ledger.js';
+import type { Receipt } from '../ledger/records.js';
+import { Staging } from '../ledger/staging.js';
+import { groupBatches } from './batch-groups.js';
+import { openLoadStep } from './load-step.js';
+import { OpenDelivery } from './open-delivery.js';
+import { openScope } from './scope.js';
+
+/** The delivery, or its receipt if it has already landed, as it has when a finished run is reset. */
+async function find(attempt: Attempt, ref: DeliveryRef): Promise<OpenDelivery | Receipt> {
+  const step = await openLoadStep(attempt, ref);
+  const account = await step.account();
+  const intent = await step.ledger.intent(account, ref.delivery);
+  if (intent) return new OpenDelivery(step, intent);
+  const receipt = await step.ledger.receiptOf(account, ref.delivery);
+  if (!receipt) throw new StagingGoneError('The delivery was closed before it landed.');
+  await step.staging(ref.load).destroy();
+  return receipt;
+}
+
+export async function sendBatch(attempt: Attempt, ref: DeliveryRef, group: number): Promise<void> {
+  const delivery = await find(attempt, ref);
+  if (delivery instanceof OpenDelivery) await delivery.send((batches) => groupBatches(batches)[group] ?? []);
+}
+
+export async function commit(attempt: Attempt, ref: DeliveryRef): Promise<void> {
+  const delivery = await find(attempt, ref);
+  if (delivery instanceof OpenDelivery) await delivery.commit();
+}
+
+export async function clearPartition(attempt: Attempt, ref: DeliveryRef): Promise<void> {
+  const delivery = await find(attempt, ref);
+  if (delivery instanceof OpenDelivery) await delivery.clearPartition();
+}
+
+export async function receipt(attempt: Attempt, ref: DeliveryRef): Promise<Counts> {
+  const delivery = await find(attempt, ref);
+  return (delivery instanceof OpenDelivery ? await delivery.receipt() : delivery).counts;
+}
+
+export async function abort(attempt: Attempt, ref: LoadRef): Promise<'withdrawn' | 'visible'> {
+  const step = await openLoadStep(attempt, ref);
+  const intents = await step.ledger.openIntents({ lock: step.sink.target.lock });
+  for (const intent of intents.filter(({ load }) => load === ref.load)) {
+    if (!(await new OpenDelivery(step, intent).withdraw())) return 'visible';
+  }
+  return 'withdrawn';
+}
+
+export async function discard(attempt: Attempt, ref: LoadRef): Promise<boolean> {
+  const { state, context } = await openScope(attempt, ref.step, ref.run, ref.state);
+  const ledger = new Ledger(state);
+  for (const intent of (await ledger.openIntents()).filter(({ load }) => load === ref.load)) {
+    // An intent that is not owed stays open, so that the next `begin` sweeps its hidden area.
+    if (await OpenDelivery.isOwed(ledger, intent)) return true;
+  }
+  await new Staging(state, ref.load, context).destroy();
+  return false;
+}

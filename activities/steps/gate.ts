@@ -1,0 +1,110 @@
+/** Between reading and delivering: nothing here touches the target. */
+import type { Counts, GateResult, PlanRef, Stages } from '../../workflows/definition/contract.js';
+import { PermanentError } from '../../workflows/definition/errors.js';
+import { counted, formatCount, sum } from '../../workflows/definition/units.js';
+import type { Attempt } from '../attempt.js';
+import { freshId } from '../digest.js';
+import { allowedRejects, describeReject } from '../ledger/rejects.js';
+import type { StagedFile, Staging } from '../ledger/staging.js';
+import { Engine } from '../rows/engine.js';
+import { written } from '../rows/projection.js';
+import { withoutValue } from '../rows/reasons.js';
+import { identifier } from '../rows/sql.js';
+import { runChecks } from './checks.js';
+import { openLoadStep } from './load-step.js';
+import { emptyInput, type Plan, shapeOf } from './plan.js';
+import { encodingContext, fetchRows, isFused, keepFiles, readManifests } from './stage.js';
+
+/** All that a delivery needs. */
+export interface Payload extends Omit<Plan, 'parts'> {
+  readonly files: readonly StagedFile[];
+  /** `written` is the rows that are staged. */
+  readonly counts: Counts;
+}
+
+function countsOf(stages: Stages): Counts {
+  return {
+    read: sum(stages[0] ?? [], ({ rows, rejected }) => rows + rejected),
+    written: sum(stages.at(-1) ?? [], ({ rows }) => rows),
+    rejected: sum(stages.flat(), ({ rejected }) => rejected),
+  };
+}
+
+async function putPayload(staging: Staging, plan: Plan, files: readonly StagedFile[], counts: Counts): Promise<string> {
+  const encoded = sum(files, (file) => file.rows);
+  if (encoded !== counts.written) {
+    throw new PermanentError(
+      `${counts.written} rows passed the gate, but ${encoded} were encoded. This is a fault in Loadline; please report it.`,
+    );
+  }
+  const { parts: _, ...planned } = plan;
+  const name = `payload-${freshId()}`;
+  await staging.put(name, { ...planned, files, counts } satisfies Payload);
+  return name;
+}
+
+export async function gate(attempt: Attempt, ref: PlanRef, stages: Stages): Promise<GateResult> {
+  const step = await openLoadStep(attempt, ref);
+  const { options, rejects, context } = step;
+  const staging = step.staging(ref.load);
+  const [plan, manifests] = await Promise.all([staging.get<Plan>(ref.plan), readManifests(staging, stages.flat())]);
+  const counts = countsOf(stages);
+  const wasCutShort = stages.flat().some(({ overLimit }) => overLimit);
+  await rejects.list(
+    plan.rejectRound,
+    'input',
+    manifests.flatMap((manifest) => manifest.rejects ?? []),
+  );
+  await rejects.list(plan.rejectRound, 'checks', []);
+  if (!wasCutShort && !step.sink.readsSource) {
+    const records = (stages[0] ?? []).map(({ rows, rejected }) => rows + rejected);
+    await (await step.source()).verify?.(plan.parts, records);
+  }
+
+  const allowed = allowedRejects(options.rejects.max, counts.read);
+  const first = manifests.find((manifest) => manifest.firstReject)?.firstReject;
+  const cause = first && `The first: ${describeReject({ ...first, reason: withoutValue(first.reason) })}`;
+  const isUnlimited = 'percent' in options.rejects.max && options.rejects.max.percent === 100;
+  if (counts.rejected > allowed && !isUnlimited) {
+    throw new PermanentError(
+      `${wasCutShort && counts.rejected > 1 ? 'At least ' : ''}${counted(counts.rejected, 'row was', 'rows were')} rejected, and rejects.max allows ${formatCount(allowed)}. ${cause} Mend the rows, or raise rejects.max.`,
+    );
+  }
+  if (counts.written === 0 && !step.sink.readsSource && !(options.allowEmpty ?? options.to.mode !== 'overwrite')) {
+    throw new PermanentError(
+      [emptyInput(step).message, cause && `Every row was rejected. ${cause}`].filter(Boolean).join(' '),
+    );
+  }
+
+  const shape = shapeOf(step, plan);
+  const last = stages.at(-1) ?? [];
+  if (options.checks.length > 0) {
+    const offenders = rejects.writer(context);
+    const failures = await runChecks(
+      options.checks,
+      await fetchRows(staging, last, shape.columns),
+      counts.written,
+      offenders,
+      context,
+    );
+    if (failures.length > 0) {
+      await rejects.list(plan.rejectRound, 'checks', [(await offenders.finish()) ?? []].flat());
+      throw new PermanentError(`${counted(failures.length, 'check')} failed: ${failures.join('; ')}.`);
+    }
+  }
+  if (!isFused(step, shape)) return { kind: 'encode' };
+  const files = manifests.slice(manifests.length - last.length).flatMap((manifest) => manifest.files);
+  return { kind: 'ready', payload: await putPayload(staging, plan, files, counts) };
+}
+
+export async function encode(attempt: Attempt, ref: PlanRef, stages: Stages): Promise<string> {
+  const step = await openLoadStep(attempt, ref);
+  const staging = step.staging(ref.load);
+  const plan = await staging.get<Plan>(ref.plan);
+  const shape = shapeOf(step, plan);
+  const rows = await fetchRows(staging, stages.at(-1) ?? [], shape.columns);
+  const names = written(shape.columns).map(({ name }) => identifier(name));
+  const output = encodingContext(await Engine.open(step.context), await staging.workspace());
+  const files = await shape.encode(`SELECT ${names.join(', ')} FROM (${rows.select})`, output);
+  return putPayload(staging, plan, await keepFiles(staging, files, shape), countsOf(stages));
+}

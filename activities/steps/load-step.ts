@@ -1,0 +1,58 @@
+import { target } from '../../workflows/definition/connectors/index.js';
+import type { StepRef, StepSpec } from '../../workflows/definition/contract.js';
+import { type Load, load } from '../../workflows/definition/job.js';
+import type { Attempt } from '../attempt.js';
+import { digest } from '../digest.js';
+import { type Account, Ledger } from '../ledger/ledger.js';
+import { outputPlace } from '../ledger/output.js';
+import { Rejects } from '../ledger/rejects.js';
+import { Staging } from '../ledger/staging.js';
+import { openSink } from '../sinks/index.js';
+import type { Sink } from '../sinks/sink.js';
+import { openSource } from '../sources/index.js';
+import type { Source } from '../sources/source.js';
+import { openScope, type Scope } from './scope.js';
+
+const ANY_FIXED_TIME = '2000-01-01T00:00:00Z';
+
+/** A load step, opened on this worker. */
+export interface LoadStep extends Scope<StepSpec> {
+  readonly options: Load;
+  readonly sink: Sink;
+  readonly ledger: Ledger;
+  readonly rejects: Rejects;
+  source(): Promise<Source>;
+  account(): Promise<Account>;
+  staging(load: string): Staging;
+}
+
+export async function openLoadStep(attempt: Attempt, ref: StepRef): Promise<LoadStep> {
+  const scope = await openScope(attempt, ref.step, ref.run, ref.state);
+  const { spec, context, state } = scope;
+  const options = scope.resolve(load, spec.definition);
+  const sinkContext = { ...context, from: options.from, output: outputPlace(state, ref.run.id, spec.step) };
+  const sink = await openSink(options.to, sinkContext);
+  let opened: Promise<Source> | undefined;
+  const source = (): Promise<Source> => {
+    opened ??= openSource(options.from, context);
+    return opened;
+  };
+  return {
+    ...scope,
+    options,
+    sink,
+    source,
+    ledger: new Ledger(state),
+    rejects: new Rejects(state, ref.run.id, spec.step),
+    staging: (id) => new Staging(state, id, context),
+    async account() {
+      const account = { job: spec.job, step: spec.step, target: sink.target };
+      const { cursor } = await source();
+      if (cursor === undefined) return account;
+      // A cursor must carry on from one dated partition or folder to the next, so it knows its target without the date.
+      const undated = scope.resolve(target, (spec.definition as { to: unknown }).to, ANY_FIXED_TIME);
+      const { lock } = (await openSink(undated, sinkContext)).target;
+      return { ...account, cursor: digest([spec.job, spec.step, cursor, lock]) };
+    },
+  };
+}

@@ -1,0 +1,200 @@
+import type { Counts } from '../../workflows/definition/contract.js';
+import { PermanentError } from '../../workflows/definition/errors.js';
+import { formatCount } from '../../workflows/definition/units.js';
+import { isPermanent } from '../failures.js';
+import type { Journal } from '../ledger/journal.js';
+import type { Account, Ledger } from '../ledger/ledger.js';
+import type { Intent, Receipt } from '../ledger/records.js';
+import { allowedRejects } from '../ledger/rejects.js';
+import type { Batch, Committed, Delivery, TableFacts } from '../sinks/sink.js';
+import type { Payload } from './gate.js';
+import type { LoadStep } from './load-step.js';
+import { shapeOf } from './plan.js';
+
+/** The journal notes that every delivery has. The dot keeps them apart from a sink's own. */
+const NOTE = {
+  area: 'delivery.area',
+  exposed: 'delivery.exposed',
+  withdrawing: 'delivery.withdrawing',
+  withdrawn: 'delivery.withdrawn',
+  committed: 'delivery.committed',
+} as const;
+
+export const accountOf = ({ step, target, cursor }: Intent): Account => ({
+  job: step.spec.job,
+  step: step.spec.step,
+  target,
+  cursor,
+});
+
+/**
+ * A delivery between its intent and its receipt.
+ *
+ * Exposing and withdrawing can race, as when a timed-out commit wakes while the next load begins. Each side writes its
+ * note and then reads the other's, so at least one of them sees both, and they never both go ahead.
+ */
+export class OpenDelivery {
+  readonly #journal: Journal;
+  #delivery: Promise<Delivery<TableFacts> & { readonly payload: Payload }> | undefined;
+  #exposure: Promise<void> | undefined;
+
+  constructor(
+    private readonly step: LoadStep,
+    private readonly intent: Intent,
+  ) {
+    this.#journal = step.ledger.journal(intent.delivery);
+  }
+
+  /** Whether readers may have seen some of the delivery, so that it must be finished. If not, it never can be exposed. */
+  static async isOwed(ledger: Ledger, intent: Intent): Promise<boolean> {
+    const journal = ledger.journal(intent.delivery);
+    if (await journal.get(NOTE.withdrawn)) return false;
+    await journal.put(NOTE.withdrawing);
+    const isExposed = (await journal.get(NOTE.exposed)) !== undefined;
+    await (isExposed ? journal.remove(NOTE.withdrawing) : journal.put(NOTE.withdrawn));
+    return isExposed;
+  }
+
+  async begin(): Promise<readonly Batch[]> {
+    const delivery = await this.#load();
+    await this.#journal.put(NOTE.area, { area: await this.step.sink.begin(delivery) });
+    return delivery.batches;
+  }
+
+  async send(select: (batches: readonly Batch[]) => readonly Batch[]): Promise<void> {
+    const [delivery, area] = await Promise.all([this.#load(), this.#area()]);
+    for (const batch of select(delivery.batches)) {
+      this.step.context.signal.throwIfAborted();
+      await this.step.sink.sendBatch?.(delivery, area, batch);
+      this.step.context.advance(batch.rows);
+    }
+  }
+
+  async commit(): Promise<void> {
+    if (await this.#journal.get(NOTE.committed)) return;
+    const [delivery, area] = await Promise.all([this.#load(), this.#area()]);
+    await this.#expose('commit');
+    const committed = await this.step.sink.commit(delivery, area);
+    const counted = committed.written + (committed.rejected ?? 0);
+    if (counted !== delivery.rows && !this.step.sink.readsSource) {
+      throw new PermanentError(
+        `${formatCount(delivery.rows)} rows were sent, but ${this.intent.target.description} counted ${formatCount(counted)}. Look at the target, then run loadline resolve.`,
+      );
+    }
+    await this.#journal.put(NOTE.committed, committed);
+  }
+
+  async clearPartition(): Promise<void> {
+    if (this.intent.mode === 'overwrite') await this.step.sink.clearPartition?.(await this.#load(), await this.#area());
+  }
+
+  /** Records the receipt, unless that is done, and closes the delivery. */
+  async receipt(): Promise<Receipt> {
+    const { ledger } = this.step;
+    const receipt =
+      (await ledger.receiptOf(accountOf(this.intent), this.intent.delivery)) ?? (await this.#newReceipt());
+    await ledger.record(receipt);
+    await this.#close();
+    await this.step.staging(this.intent.load).destroy();
+    return receipt;
+  }
+
+  /** Takes the delivery back, unless readers may have seen some of it. */
+  async withdraw(): Promise<boolean> {
+    if ((await OpenDelivery.isOwed(this.step.ledger, this.intent)) && !(await this.#canAbort())) return false;
+    await this.abandon();
+    return true;
+  }
+
+  /** Closes the delivery whatever the target holds. */
+  async abandon(): Promise<void> {
+    await this.#journal.put(NOTE.withdrawn);
+    await this.#close();
+  }
+
+  /** Ends a delivery that its own load left open. Gives its receipt if it landed. */
+  async settle(): Promise<Receipt | undefined> {
+    if (await this.step.ledger.receiptOf(accountOf(this.intent), this.intent.delivery)) return this.receipt();
+    if (await this.withdraw()) return undefined;
+    if ((await this.#journal.get<string>(NOTE.exposed)) !== 'commit') await this.send((batches) => batches);
+    await this.commit();
+    await this.clearPartition();
+    return this.receipt();
+  }
+
+  async #canAbort(): Promise<boolean> {
+    const { sink } = this.step;
+    if (!sink.abort || (await this.#journal.get(NOTE.committed))) return false;
+    return sink.abort(await this.#load(), await this.#area());
+  }
+
+  async #expose(by: 'sendBatch' | 'commit'): Promise<void> {
+    await this.#journal.put(NOTE.exposed, by);
+    const isWithdrawn = (await this.#journal.get(NOTE.withdrawing)) || (await this.#journal.get(NOTE.withdrawn));
+    const isOpen = await this.step.ledger.intent(this.intent, this.intent.delivery);
+    if (!isOpen) await this.#journal.destroy();
+    if (isWithdrawn || !isOpen)
+      throw new PermanentError('The delivery was withdrawn before it was published. Retry the run.');
+  }
+
+  async #close(): Promise<void> {
+    try {
+      await this.step.sink.sweep({ id: this.intent.delivery, journal: this.#journal }, await this.#area());
+    } catch (error) {
+      // Hidden leftovers that can never be removed must not block the table for good.
+      if (!isPermanent(error)) throw error;
+    }
+    await this.step.ledger.close(this.intent);
+  }
+
+  async #area(): Promise<unknown> {
+    return (await this.#journal.get<{ area: unknown }>(NOTE.area))?.area;
+  }
+
+  async #newReceipt(): Promise<Receipt> {
+    const committed = await this.#journal.get<Committed>(NOTE.committed);
+    if (!committed) throw new PermanentError('The delivery has no commit to give a receipt for. Retry the run.');
+    const { payload } = await this.#load();
+    const { written, rejected = 0, published } = committed;
+    const counts: Counts = {
+      read: this.step.sink.readsSource ? written + rejected : payload.counts.read,
+      written,
+      rejected: payload.counts.rejected + rejected,
+    };
+    const { step: _step, payload: _payload, ...record } = this.intent;
+    return { ...record, ...accountOf(this.intent), counts, published, landedAt: new Date().toISOString() };
+  }
+
+  #load(): Promise<Delivery<TableFacts> & { readonly payload: Payload }> {
+    const { step, intent } = this;
+    const staging = step.staging(intent.load);
+    this.#delivery ??= staging.get<Payload>(intent.payload).then((payload) => ({
+      payload,
+      id: intent.delivery,
+      table: payload.table,
+      shape: shapeOf(step, payload),
+      input: payload.input,
+      rows: payload.counts.written,
+      batches: payload.files
+        .flatMap((file) => file.slices.map((slice) => ({ ...slice, file })))
+        .map((batch, index) => ({ ...batch, index })),
+      journal: this.#journal,
+      read: (batch) => staging.read(batch.file.name, batch),
+      localFile: (file) => staging.localFile(file),
+      earlierReceipts: async () =>
+        (await step.ledger.receipts(accountOf(intent))).filter(({ sequence }) => sequence < intent.sequence),
+      rejectAllowance: (read = payload.counts.read) =>
+        allowedRejects(step.options.rejects.max, read) - payload.counts.rejected,
+      async recordRejects(name, rejects) {
+        const writer = step.rejects.writer(step.context);
+        for await (const found of rejects) await writer.add(found);
+        await step.rejects.list(payload.rejectRound, `target-${name}`, [(await writer.finish()) ?? []].flat());
+      },
+      expose: () => {
+        this.#exposure ??= this.#expose('sendBatch');
+        return this.#exposure;
+      },
+    }));
+    return this.#delivery;
+  }
+}

@@ -1,0 +1,50 @@
+import type { z } from 'zod';
+import { storeLocation } from '../../workflows/definition/connectors/stores.js';
+import type { JobScope, Run, Sealed } from '../../workflows/definition/contract.js';
+import { resolveOptions } from '../../workflows/definition/templates.js';
+import type { Attempt } from '../attempt.js';
+import type { Context } from '../context.js';
+import { checkState, openState, type State } from '../ledger/state.js';
+
+/** A sealed piece of a job, opened on this worker for one run. */
+export interface Scope<Spec> {
+  readonly spec: Spec;
+  readonly context: Context;
+  readonly state: State;
+  /** Fills in placeholders, at the run's time unless another is given. */
+  resolve<Schema extends z.ZodType>(schema: Schema, written: unknown, time?: string): z.output<Schema>;
+}
+
+export async function openScope<Spec extends JobScope & { readonly step?: string }>(
+  attempt: Attempt,
+  sealed: Sealed<Spec>,
+  run: Run,
+  stateId?: string,
+): Promise<Scope<Spec>> {
+  const spec = attempt.key.unseal(sealed);
+  const { params, timezone, directory, job, step = '' } = spec;
+  const resolve: Scope<Spec>['resolve'] = (schema, written, time = run.time) =>
+    resolveOptions(schema, written, { params, timezone, time, env: readVariable }, (secret) =>
+      attempt.secrets.add(secret),
+    );
+  const { home, signal, scratch, fence, advance, defer } = attempt;
+  const context = {
+    job,
+    step,
+    run,
+    directory,
+    timezone: timezone ?? 'UTC',
+    home,
+    signal,
+    scratch,
+    fence,
+    advance,
+    defer,
+  };
+  const state = await openState(resolve(storeLocation.optional(), spec.state), context);
+  if (stateId !== undefined) await checkState(state, stateId);
+  return { spec, context, state, resolve };
+}
+
+const readVariable = (name: string): string | undefined =>
+  Object.hasOwn(process.env, name) ? process.env[name] : undefined;

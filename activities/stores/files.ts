@@ -1,0 +1,64 @@
+/** Conveniences over any store. */
+import { createWriteStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+import { codeOf, PermanentError } from '../../workflows/definition/errors.js';
+import { mapConcurrently } from '../concurrency.js';
+import type { Context } from '../context.js';
+import type { Entry, Store } from './store.js';
+
+/** The version of every JSON document that Loadline stores: the ledger, staged manifests and table definitions. */
+export const FORMAT_VERSION = 1;
+
+export async function readBytes(store: Store, path: string): Promise<Buffer> {
+  const parts: Buffer[] = [];
+  for await (const part of store.read(path)) parts.push(part);
+  return Buffer.concat(parts);
+}
+
+export async function readDocument<Document>(store: Store, path: string): Promise<Document | undefined> {
+  const bytes = await readBytes(store, path).catch((error: unknown) => {
+    if (codeOf(error) !== 'ENOENT') throw error;
+  });
+  if (!bytes) return undefined;
+  let stored: { version: number; data: Document };
+  try {
+    stored = JSON.parse(bytes.toString());
+  } catch {
+    throw new PermanentError(`${store.url(path)} is damaged: it is not JSON. Restore it from a backup.`);
+  }
+  if (stored.version === FORMAT_VERSION) return stored.data;
+  throw new PermanentError(
+    `${store.url(path)} has format version ${stored.version}, and this Loadline reads version ${FORMAT_VERSION}. Upgrade Loadline.`,
+  );
+}
+
+export function writeDocument(store: Store, path: string, data: unknown): Promise<void> {
+  return store.write(path, Buffer.from(JSON.stringify({ version: FORMAT_VERSION, data })));
+}
+
+/** Every file at or below a folder, leaving out the files and folders that `skip` names. */
+export async function listTree(
+  store: Store,
+  folder: string,
+  skip: (path: string) => boolean = () => false,
+): Promise<Entry[]> {
+  const { files, folders } = await store.list(folder);
+  const below = await mapConcurrently(
+    folders.filter((path) => !skip(path)),
+    (path) => listTree(store, path, skip),
+    4,
+  );
+  return [...files.filter(({ path }) => !skip(path)), ...below.flat()];
+}
+
+/** A path that DuckDB can open: the file itself, or a copy in the attempt's scratch folder. */
+export async function localCopy(
+  store: Store,
+  file: { readonly path: string; readonly version?: string },
+  context: Pick<Context, 'scratch' | 'signal'>,
+): Promise<string> {
+  if (store.isLocal) return file.path;
+  const copy = await context.scratch('download');
+  await pipeline(store.read(file.path, { version: file.version }), createWriteStream(copy), { signal: context.signal });
+  return copy;
+}

@@ -1,0 +1,106 @@
+import { createReadStream, type Stats } from 'node:fs';
+import { copyFile, link, mkdir, open, readdir, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import { codeOf } from '../../workflows/definition/errors.js';
+import { mapConcurrently } from '../concurrency.js';
+import { RenamingStore } from './renaming-store.js';
+import { baseName, type Entry, type Folders, join, type Listing, parentOf, type Store } from './store.js';
+
+const READ_BYTES = 4 * 2 ** 20;
+
+export async function syncToDisk(path: string): Promise<void> {
+  const handle = await open(path, 'r');
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+function ifMissing<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return fallback;
+    throw error;
+  };
+}
+
+const statOf = (path: string): Promise<Stats | undefined> => stat(path).catch(ifMissing(undefined));
+
+const entryOf = (path: string, stats: Stats): Entry => ({ path, size: stats.size, version: String(stats.mtimeMs) });
+
+/** Follows links as far as the path exists, so that one folder has one name before and after it is made. */
+async function canonical(path: string): Promise<string> {
+  return (await realpath(path).catch(ifMissing(undefined))) ?? join(await canonical(parentOf(path)), baseName(path));
+}
+
+async function move(from: string, to: string): Promise<void> {
+  await rename(from, to);
+  await syncToDisk(parentOf(to));
+}
+
+export class LocalStore extends RenamingStore {
+  readonly isLocal: boolean = true;
+  readonly folders: Folders = {
+    exists: async (folder) => (await statOf(folder))?.isDirectory() ?? false,
+    async make(folder) {
+      const first = await mkdir(folder, { recursive: true });
+      for (let made = folder; first !== undefined && made.length >= first.length; made = parentOf(made)) {
+        await syncToDisk(parentOf(made));
+      }
+    },
+    move,
+  };
+
+  /** `directory` is where relative paths start. */
+  constructor(private readonly directory: string) {
+    super();
+  }
+
+  resolve(path: string): Promise<string> {
+    return canonical(resolve(this.directory, path));
+  }
+
+  url(path: string): string {
+    return path;
+  }
+
+  async list(folder: string): Promise<Listing> {
+    const paths = (await readdir(folder).catch(ifMissing([]))).sort().map((name) => join(folder, name));
+    const found = await mapConcurrently(paths, async (path) => ({ path, stats: await statOf(path) }));
+    return {
+      files: found.flatMap(({ path, stats }) => (stats?.isFile() ? [entryOf(path, stats)] : [])),
+      folders: found.filter(({ stats }) => stats?.isDirectory()).map(({ path }) => path),
+    };
+  }
+
+  async stat(path: string): Promise<Entry | undefined> {
+    const stats = await statOf(path);
+    return stats?.isFile() ? entryOf(path, stats) : undefined;
+  }
+
+  async *read(path: string, { range }: Parameters<Store['read']>[1] = {}): AsyncGenerator<Buffer> {
+    const { start, end } = range ?? { start: 0, end: (await stat(path)).size };
+    if (end > start) yield* createReadStream(path, { start, end: end - 1, highWaterMark: READ_BYTES });
+  }
+
+  async remove(paths: readonly string[]): Promise<void> {
+    await mapConcurrently(paths, (path) => rm(path, { force: true }));
+  }
+
+  removeFolder(folder: string): Promise<void> {
+    return rm(folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  protected async create(path: string, content: Parameters<Store['write']>[1]): Promise<void> {
+    if (Buffer.isBuffer(content)) await writeFile(path, content);
+    // Staged files never change, so on one file system a second name does for a copy.
+    else await link(content.localFile, path).catch(() => copyFile(content.localFile, path));
+    await syncToDisk(path);
+  }
+
+  protected async replace(from: string, to: string): Promise<void> {
+    await move(from, to);
+    // A rename between two names of one file succeeds and leaves both.
+    await rm(from, { force: true });
+  }
+}

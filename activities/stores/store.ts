@@ -1,0 +1,88 @@
+import type { Journal } from '../ledger/journal.js';
+
+export interface Entry {
+  readonly path: string;
+  readonly size: number;
+  /** Changes when the content does: an ETag, or the time of the last write. */
+  readonly version: string;
+}
+
+export interface ByteRange {
+  readonly start: number;
+  /** Exclusive. */
+  readonly end: number;
+}
+
+export interface Listing {
+  readonly files: readonly Entry[];
+  readonly folders: readonly string[];
+}
+
+/** Where one delivery keeps its files until readers may see them. */
+export interface HiddenArea {
+  /** A folder that readers pass over, on the same file system as the files' final places. */
+  readonly folder: string;
+  /** For stores that hide files by other means than a folder, and must remember how. */
+  readonly journal: Journal;
+}
+
+/** One interface to every place that holds files. Paths use `/`, and come from `resolve` or from a listing. */
+export interface Store {
+  /** A path as the job wrote it, made absolute and canonical, with no `/` at its end. */
+  resolve(path: string): Promise<string>;
+  /** The address that identifies a path to people, locks and receipts. It holds no credentials. */
+  url(path: string): string;
+  /** What is directly in a folder. One that does not exist is empty. */
+  list(folder: string): Promise<Listing>;
+  /** A file; undefined for a folder or for nothing. */
+  stat(path: string): Promise<Entry | undefined>;
+  /** Fails with the code `ENOENT` if there is no such file. Given a version, a store that can refuses any other. */
+  read(
+    path: string,
+    options?: { readonly range?: ByteRange | undefined; readonly version?: string | undefined },
+  ): AsyncIterable<Buffer>;
+  /** Makes or replaces a file, whole and durably, with any folders above it. A string is a local file's path. */
+  write(path: string, content: Buffer | { readonly localFile: string }): Promise<void>;
+  /** Files that are already gone are no error. */
+  remove(paths: readonly string[]): Promise<void>;
+  removeFolder(folder: string): Promise<void>;
+
+  openArea(area: HiddenArea): Promise<void>;
+  /** Readies a local file to appear at `path`. It may be repeated, and fails once the area is destroyed. */
+  prepare(area: HiddenArea, path: string, localFile: string): Promise<void>;
+  /** Makes a prepared file appear, whole, replacing any other. Repeating it changes nothing. */
+  publish(area: HiddenArea, path: string): Promise<void>;
+  /** After this, nothing that was prepared in the area can be published. */
+  destroyArea(area: HiddenArea): Promise<void>;
+
+  /** Present on stores with real folders. */
+  readonly folders?: Folders;
+  /** Whether DuckDB can read the paths as they are. */
+  readonly isLocal: boolean;
+}
+
+export interface Folders {
+  exists(folder: string): Promise<boolean>;
+  /** With any folders above it. */
+  make(folder: string): Promise<void>;
+  /** Atomic. Fails if `from` or the parent of `to` is missing, or if `to` has anything in it. */
+  move(from: string, to: string): Promise<void>;
+}
+
+/** A folder on a store. */
+export interface Place {
+  readonly store: Store;
+  readonly root: string;
+}
+
+/** Joins without normalising, so that no name can climb out with `..`. */
+export const join = (folder: string, ...names: readonly string[]): string =>
+  [...(folder === '' ? [] : [folder === '/' ? '' : folder]), ...names].join('/');
+
+export const baseName = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
+
+export const parentOf = (path: string): string =>
+  path.slice(0, Math.max(path.lastIndexOf('/'), 0)) || (path.startsWith('/') ? '/' : '');
+
+/** Hive, Spark and Loadline pass over these. */
+export const isHidden = (path: string): boolean => /^[._]/.test(baseName(path));
