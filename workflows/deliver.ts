@@ -1,0 +1,73 @@
+import { CancellationScope, isCancellation, upsertMemo } from '@temporalio/workflow';
+import { briefly, sinkSteps, steps } from './activities.js';
+import type {
+  BeginResult,
+  DeliveryEnd,
+  DeliveryRef,
+  LoadOutline,
+  LoadRef,
+  Progress,
+  StepRef,
+} from './definition/contract.js';
+import { counted } from './definition/units.js';
+import { fanOut } from './fan-out.js';
+
+export interface DeliverInput {
+  readonly ref: LoadRef;
+  readonly outline: LoadOutline;
+  readonly payload: string;
+}
+
+type Begun = Extract<BeginResult, { kind: 'begun' }>;
+
+/** Holds a target's lock, which is its workflow id, from `begin` to the receipt. */
+export async function deliver({ ref, outline, payload }: DeliverInput): Promise<DeliveryEnd> {
+  const { sink, retry, mode } = outline;
+  const sent = new Set<number>();
+  let begun: Begun | undefined;
+
+  const publish = async (delivery: DeliveryRef, { groups, parallelism }: Begun): Promise<void> => {
+    const report = (phase: string): void => {
+      const rows = groups.reduce((total, group, index) => total + (sent.has(index) ? group.rows : 0), 0);
+      upsertMemo({ progress: { phase, rows, done: sent.size, total: groups.length } satisfies Progress });
+    };
+    await fanOut(groups.length, parallelism, async (index) => {
+      const group = groups[index];
+      if (!group || sent.has(index)) return;
+      report('sending');
+      const summary = `${index + 1} of ${groups.length}: ${counted(group.rows, 'row')} in ${counted(group.batches, 'batch', 'batches')}`;
+      await sinkSteps(sink, retry, summary).sendBatch(delivery, index);
+      sent.add(index);
+    });
+    report('committing');
+    await sinkSteps(sink, retry, 'publish the rows').commit(delivery);
+  };
+
+  try {
+    const result = await sinkSteps(sink, retry, 'record the intent, open a hidden area').begin(ref, payload);
+    if (result.kind !== 'begun') return result;
+    begun = result;
+    await publish({ ...ref, delivery: begun.delivery }, begun);
+  } catch (error) {
+    const outcome = await CancellationScope.nonCancellable(() =>
+      sinkSteps(sink, briefly(retry), 'withdraw what readers have not seen')
+        .abort(ref)
+        .catch(() => undefined),
+    );
+    if (!begun || outcome !== 'visible' || !isCancellation(error)) throw error;
+    // Readers have seen some of the rows, so the only way out is forward.
+    const opened = begun;
+    await CancellationScope.nonCancellable(() => publish({ ...ref, delivery: opened.delivery }, opened));
+  }
+
+  const delivery = { ...ref, delivery: begun.delivery };
+  return CancellationScope.nonCancellable(async () => {
+    if (mode === 'overwrite') await sinkSteps(sink, retry, 'remove what was replaced').clearPartition(delivery);
+    return { kind: 'landed', counts: await steps(retry, 'record what landed').receipt(delivery) };
+  });
+}
+
+/** Takes another target's lock only to finish or withdraw what is open there. */
+export function settle(ref: StepRef, outline: LoadOutline, lock: string): Promise<void> {
+  return steps(outline.retry, 'finish an earlier load').settle(ref, lock);
+}

@@ -1,0 +1,24 @@
+import { ApplicationFailure, TimeoutFailure } from '@temporalio/workflow';
+import { messageOf } from './definition/errors.js';
+
+/** The failure at the bottom of Temporal's wrappers. */
+export function rootCause(error: unknown): unknown {
+  return error instanceof Error && error.cause && !(error instanceof TimeoutFailure) ? rootCause(error.cause) : error;
+}
+
+export function hasType(error: unknown, type: string): boolean {
+  const cause = rootCause(error);
+  return cause instanceof ApplicationFailure && cause.type === type;
+}
+
+export function explain(error: unknown): string {
+  const cause = rootCause(error);
+  if (cause instanceof TimeoutFailure) return 'The worker stopped answering, and no attempts are left. Retry the run.';
+  return hasType(error, 'TransientError') ? `Gave up after retrying: ${messageOf(cause)}` : messageOf(cause);
+}
+
+export function failure(message: string, ...details: unknown[]): ApplicationFailure {
+  const result = ApplicationFailure.create({ message, type: 'RunFailed', nonRetryable: true, details });
+  result.stack = '';
+  return result;
+}

@@ -1,0 +1,4 @@
+export { deliver, settle } from './deliver.js';
+export { job } from './job.js';
+export { load } from './load.js';
+export { slot } from './slots.js';

@@ -1,0 +1,134 @@
+import { CancellationScope } from '@temporalio/workflow';
+import { briefly, sinkSteps, steps } from './activities.js';
+import {
+  type Counts,
+  type DeliveryEnd,
+  type LoadOutline,
+  type LoadRef,
+  NO_ROWS,
+  type PlanRef,
+  type PlanResult,
+  type Progress,
+  type StageResult,
+  type StepRef,
+} from './definition/contract.js';
+import { shortCode } from './definition/markdown.js';
+import { deliver, settle } from './deliver.js';
+import { hasType } from './failures.js';
+import { fanOut } from './fan-out.js';
+import { underLock } from './locking.js';
+
+const MAX_RESTARTS = 3;
+
+export interface LoadResult {
+  readonly counts: Counts;
+  readonly note?: string | undefined;
+  /** For a stream that goes on: how long to pause first. */
+  readonly nextInMs?: number | undefined;
+}
+
+/** Hears how a load is going. What it last heard of `counts` and `targetChanged` describes a load that failed. */
+export type Observer = (news: { progress?: Progress; counts?: Counts; targetChanged?: boolean }) => void;
+
+type Planned = Extract<PlanResult, { kind: 'parts' }>;
+
+/** Reads, transforms, checks and encodes, and gives the name of the payload. */
+async function stage(
+  ref: PlanRef,
+  { retry, parallelism }: LoadOutline,
+  planned: Planned,
+  observe: Observer,
+): Promise<string> {
+  let [rows, rejected, done] = [0, 0, 0];
+  const report = (phase: string): void =>
+    observe({ progress: { phase, rows, done, total: planned.parts }, counts: { read: rows, written: 0, rejected } });
+  report('reading');
+  const extracted = await fanOut(
+    planned.parts,
+    parallelism,
+    async (part) => {
+      const result = await steps(retry, `part ${part + 1} of ${planned.parts}`).extract(ref, part);
+      [rows, rejected, done] = [rows + result.rows + result.rejected, rejected + result.rejected, done + 1];
+      report('reading');
+      return result;
+    },
+    ({ overLimit }) => overLimit,
+  );
+  const stages: StageResult[][] = [extracted];
+  for (const [index, kind] of planned.transforms.entries()) {
+    if (stages.flat().some(({ overLimit }) => overLimit)) break;
+    observe({ progress: { phase: 'transforming' } });
+    const summary = `${kind}, ${index + 1} of ${planned.transforms.length}`;
+    const result = await steps(retry, summary).transform(ref, index, stages.at(-1) ?? []);
+    rejected += result.rejected;
+    stages.push([result]);
+  }
+  report('checking');
+  const gated = await steps(retry, 'reject limit, empty input and checks').gate(ref, stages);
+  if (gated.kind === 'ready') return gated.payload;
+  observe({ progress: { phase: 'encoding' } });
+  return steps(retry, "write the target's format").encode(ref, stages);
+}
+
+async function deliverUnderLock(
+  ref: LoadRef,
+  outline: LoadOutline,
+  payload: string,
+  observe: Observer,
+): Promise<Exclude<DeliveryEnd, { kind: 'blocked' }>> {
+  const memo = { run: ref.run.id };
+  const onWait = (holder: string | undefined): void =>
+    observe({
+      progress:
+        holder === undefined
+          ? { phase: 'delivering', workflow: outline.lock }
+          : { phase: 'waiting', waitingFor: `run ${holder}, which is writing to the same target` },
+    });
+  for (;;) {
+    const staticSummary = `${outline.mode} ${shortCode(outline.target.description)}`;
+    const end = await underLock(
+      deliver,
+      outline.lock,
+      { args: [{ ref, outline, payload }], memo, staticSummary },
+      onWait,
+    );
+    if (end.kind !== 'blocked') return end;
+    await underLock(settle, end.workflow, { args: [ref, outline, end.lock], memo }, onWait);
+  }
+}
+
+/** One load, from `validate` to its receipt. It plans anew when the receipts have moved on or its files are gone. */
+export async function loadOnce(
+  step: StepRef,
+  outline: LoadOutline,
+  round: number,
+  observe: Observer,
+): Promise<LoadResult> {
+  const { sink, retry, target } = outline;
+  for (let restarts = 0; ; ) {
+    observe({ progress: { phase: 'planning' } });
+    const name = [target.name, target.partition].filter(Boolean).join(' ');
+    const ref = { ...step, round, load: await sinkSteps(sink, retry, shortCode(name)).validate(step) };
+    const discard = (): Promise<boolean> =>
+      CancellationScope.nonCancellable(() => steps(briefly(retry), 'remove the staged files').discard(ref));
+    let reachedTarget = false;
+    try {
+      const planned = await steps(retry, shortCode(outline.source)).plan(ref);
+      if (planned.kind === 'nothing') {
+        await discard();
+        return { counts: planned.counts ?? NO_ROWS, note: planned.note, nextInMs: planned.pollAfterMs };
+      }
+      const payload = await stage({ ...ref, plan: planned.plan }, outline, planned, observe);
+      reachedTarget = true;
+      const end = await deliverUnderLock(ref, outline, payload, observe);
+      if (end.kind === 'replan' || end.note !== undefined) await discard();
+      if (end.kind === 'landed')
+        return { counts: end.counts, note: end.note, nextInMs: planned.hasMore ? 0 : undefined };
+    } catch (error) {
+      const targetChanged = await discard().catch(() => reachedTarget);
+      if (hasType(error, 'StagingGoneError') && ++restarts <= MAX_RESTARTS) continue;
+      observe({ targetChanged });
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,105 @@
+import { continueAsNew, isCancellation, sleep, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { steps } from './activities.js';
+import {
+  type Counts,
+  type LoadOutline,
+  NO_ROWS,
+  type StepRef,
+  type StepReport,
+  stepMemoKey,
+} from './definition/contract.js';
+import { formatDuration } from './definition/units.js';
+import { explain, failure } from './failures.js';
+import { loadOnce } from './load-once.js';
+import { pauseSince } from './waiting.js';
+
+export interface LoadInput {
+  readonly ref: StepRef;
+  readonly outline: LoadOutline;
+  /** What a stream had loaded before it continued as new. */
+  readonly carried?: { readonly round: number; readonly counts: Counts };
+}
+
+const add = (a: Counts, b: Counts): Counts => ({
+  read: a.read + b.read,
+  written: a.written + b.written,
+  rejected: a.rejected + b.rejected,
+});
+
+async function awaitArrival({ ref, outline }: LoadInput, onWait: (missing: string) => void): Promise<void> {
+  if (outline.waitTimeoutMs === undefined) return;
+  const start = Date.now();
+  const deadline = start + outline.waitTimeoutMs;
+  for (;;) {
+    const missing = await steps(outline.retry, 'look for the input').checkArrival(ref);
+    if (!missing) return;
+    if (Date.now() >= deadline) {
+      throw failure(
+        `${missing} did not arrive within ${formatDuration(outline.waitTimeoutMs)}. Retry the run once it is there, or raise waitFor.timeout.`,
+      );
+    }
+    onWait(missing);
+    await pauseSince(start, 'waiting for the input', deadline);
+  }
+}
+
+/** Runs a load step and reports how it ended; it does not throw. A stream whose history has grown reports `running`. */
+export async function runLoad(
+  input: LoadInput,
+  publish: (report: StepReport) => void,
+): Promise<StepReport & { round: number }> {
+  const { ref, outline } = input;
+  const about = { source: outline.source, target: outline.target.description, mode: outline.mode };
+  let { round, counts: landed } = input.carried ?? { round: 0, counts: NO_ROWS };
+  let [pending, targetChanged] = [NO_ROWS, false];
+  const running = (progress: StepReport['progress']): void =>
+    publish({ status: 'running', ...about, ...add(landed, pending), progress });
+  try {
+    await awaitArrival(input, (waitingFor) => running({ phase: 'waiting', waitingFor }));
+    for (;;) {
+      const result = await loadOnce(ref, outline, round, (news) => {
+        pending = news.counts ?? pending;
+        targetChanged = news.targetChanged ?? targetChanged;
+        if (news.progress) running(news.progress);
+      });
+      [landed, pending] = [add(landed, result.counts), NO_ROWS];
+      if (result.counts.read > 0) round++;
+      if (result.nextInMs === undefined) {
+        return {
+          status: 'completed',
+          ...about,
+          ...landed,
+          note: landed.read > result.counts.read ? undefined : result.note,
+          round,
+        };
+      }
+      if (result.nextInMs > 0) {
+        running({ phase: 'waiting', waitingFor: 'new messages' });
+        await sleep(result.nextInMs, { summary: 'waiting for new messages' });
+      }
+      if (workflowInfo().continueAsNewSuggested) return { status: 'running', ...about, ...landed, round };
+    }
+  } catch (error) {
+    const status = isCancellation(error) ? 'cancelled' : 'failed';
+    const message = status === 'cancelled' ? 'Cancelled.' : explain(error);
+    return {
+      status,
+      ...about,
+      ...add(landed, pending),
+      error: { message, targetChanged: targetChanged || landed.written > 0 },
+      round,
+    };
+  }
+}
+
+/** A load step with a history of its own: each step of a job that has several, and every stream. */
+export async function load(input: LoadInput): Promise<StepReport> {
+  const publish = (report: StepReport): void => upsertMemo({ [stepMemoKey(input.ref.step.spec.step)]: report });
+  const { round, ...report } = await runLoad(input, publish);
+  const { read, written, rejected } = report;
+  if (report.status === 'running')
+    await continueAsNew<typeof load>({ ...input, carried: { round, counts: { read, written, rejected } } });
+  publish(report);
+  if (report.error) throw failure(report.error.message, report);
+  return report;
+}

@@ -1,0 +1,69 @@
+import {
+  type ChildWorkflowHandle,
+  type ChildWorkflowOptions,
+  defineSignal,
+  ParentClosePolicy,
+  setHandler,
+  startChild,
+  type Workflow,
+  type WorkflowResultType,
+} from '@temporalio/workflow';
+import { quickSteps } from './activities.js';
+import { DISPLACED_SIGNAL } from './definition/contract.js';
+import { pauseSince } from './waiting.js';
+
+export type LockOptions<W extends Workflow> = Pick<
+  ChildWorkflowOptions,
+  'memo' | 'staticSummary' | 'parentClosePolicy'
+> & { readonly args: Parameters<W> };
+
+/** Starts a child under the first of these ids that is free, waiting for one if need be. A workflow id is a lock. */
+export async function acquire<W extends Workflow>(
+  workflow: W,
+  locks: readonly string[],
+  options: LockOptions<W>,
+  onWait: (holder: string | undefined) => void,
+): Promise<ChildWorkflowHandle<W>> {
+  const start = Date.now();
+  for (;;) {
+    let holder: string | undefined;
+    for (const workflowId of locks) {
+      try {
+        const child = await startChild<Workflow>(workflow, {
+          parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
+          ...options,
+          workflowId,
+        });
+        onWait(undefined);
+        return child as ChildWorkflowHandle<W>;
+      } catch (error) {
+        if (!(error instanceof Error) || error.name !== 'WorkflowExecutionAlreadyStartedError') throw error;
+      }
+      holder = await quickSteps.inspectLock(workflowId);
+      if (holder === undefined) break;
+    }
+    if (holder === undefined) continue;
+    onWait(holder);
+    await pauseSince(start, 'waiting for another load');
+  }
+}
+
+/** Runs a child under a lock. If another load ended it while this run had no worker, it is run again. */
+export async function underLock<W extends Workflow>(
+  workflow: W,
+  lock: string,
+  options: LockOptions<W>,
+  onWait: (holder: string | undefined) => void,
+): Promise<WorkflowResultType<W>> {
+  for (;;) {
+    let wasDisplaced = false;
+    setHandler(defineSignal<[string]>(DISPLACED_SIGNAL), (ended) => {
+      wasDisplaced ||= ended === lock;
+    });
+    try {
+      return await (await acquire(workflow, [lock], options, onWait)).result();
+    } catch (error) {
+      if (!wasDisplaced) throw error;
+    }
+  }
+}

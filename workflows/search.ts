@@ -1,0 +1,33 @@
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { SEARCH_ATTRIBUTES, type Target } from './definition/contract.js';
+
+const TARGET = defineSearchAttributeKey(SEARCH_ATTRIBUTES.target.name, 'KEYWORD_LIST');
+const PARTITION = defineSearchAttributeKey(SEARCH_ATTRIBUTES.partition.name, 'KEYWORD_LIST');
+const SCHEDULED_AT = defineSearchAttributeKey('TemporalScheduledStartTime', 'DATETIME');
+
+/** Temporal refuses a search attribute over 2 KB, and would then never finish the workflow task. */
+const MAX_LIST_CHARACTERS = 500;
+
+/** The time that a schedule meant the run for, however late it started. */
+export const nominalTime = (): Date | undefined => workflowInfo().typedSearchAttributes.get(SCHEDULED_AT);
+
+/** Makes a run findable by target and partition, where the namespace has the attributes. */
+export class SearchIndex {
+  readonly #targets = new Set<string>();
+  readonly #partitions = new Set<string>();
+
+  constructor(private readonly isEnabled: boolean) {}
+
+  add({ name, partition }: Target): void {
+    if (!this.isEnabled) return;
+    const include = (values: Set<string>, value: string | undefined): string[] => {
+      if (value && JSON.stringify([...values, value]).length <= MAX_LIST_CHARACTERS) values.add(value);
+      return [...values];
+    };
+    upsertSearchAttributes([
+      { key: TARGET, value: include(this.#targets, name) },
+      { key: PARTITION, value: include(this.#partitions, partition) },
+    ]);
+  }
+}
