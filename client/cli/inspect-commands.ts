@@ -1,0 +1,72 @@
+import type { Command } from 'commander';
+import type { Reject } from '../../activities/rows/chunk.js';
+import { formatCount, formatDuration, sum } from '../../workflows/definition/units.js';
+import { connect, count, duration, jobName, withJson } from './options.js';
+import { print, printable, printJson, printTable, say } from './output.js';
+import { formatRun } from './report.js';
+
+function publicFields({ file, line, offset, length, column, reason, data, details }: Reject): object {
+  return { file, line, offset, length, column, reason, data, ...details };
+}
+
+async function printRejects(run: string, flags: { raw?: boolean; json?: boolean; step?: string }): Promise<void> {
+  const { describeReject } = await import('../../activities/ledger/rejects.js');
+  let shown = 0;
+  await (await connect()).rejects(run, async (reject, step) => {
+    if (step !== (flags.step ?? step)) return;
+    // There may be millions, so the JSON array is written one element at a time.
+    if (flags.json) await print(Buffer.from(`${shown === 0 ? '[' : ','}\n${JSON.stringify(publicFields(reject))}`));
+    else if (flags.raw) await print(reject.raw === undefined ? reject.data : Buffer.from(reject.raw, 'base64'));
+    else await print(`${printable(describeReject(reject))}\n    ${printable(reject.data)}`);
+    shown++;
+  });
+  if (flags.json) await print(shown === 0 ? '[]' : '\n]');
+  else if (shown === 0) say(`${run} has no rejected rows.`);
+}
+
+export function addInspectCommands(program: Command): void {
+  withJson(program.command('runs'))
+    .description('list runs, newest first')
+    .argument('[job]', "a job's name or file")
+    .option('--failed', 'only runs that failed')
+    .option('--since <duration>', 'only runs started within this time, such as 12h', duration)
+    .option('--limit <count>', 'at most this many', count, 50)
+    .action(
+      async (job: string | undefined, flags: { failed?: boolean; since?: number; limit: number; json?: boolean }) => {
+        const since = flags.since === undefined ? undefined : new Date(Date.now() - flags.since);
+        const runs = await (await connect()).runs({ ...flags, since, job: job && (await jobName(job)) });
+        if (flags.json) return printJson(runs);
+        if (runs.length === 0) return say('No runs.');
+        return printTable(
+          ['RUN', 'STATUS', 'STARTED', 'TOOK', 'WRITTEN', 'REJECTED', ''],
+          runs.map(({ run, status, startedAt, endedAt, steps, waitingFor, error }) => [
+            run,
+            status,
+            new Date(startedAt).toLocaleString('sv-SE'),
+            endedAt && formatDuration(Date.parse(endedAt) - Date.parse(startedAt)),
+            ...(['written', 'rejected'] as const).map((key) =>
+              formatCount(sum(Object.values(steps), (step) => step[key])),
+            ),
+            waitingFor
+              ? `waiting for ${waitingFor}`
+              : (error ?? Object.values(steps).find((step) => step.status === 'failed')?.error?.message)?.slice(0, 80),
+          ]),
+        );
+      },
+    );
+
+  withJson(program.command('status'))
+    .description('show each step of a run, with its retries and their causes')
+    .argument('<run>', 'the run id')
+    .action(async (run: string, flags: { json?: boolean }) => {
+      const status = await (await connect()).status(run);
+      await (flags.json ? printJson(status) : print(formatRun(status)));
+    });
+
+  withJson(program.command('rejects'))
+    .description('show each bad row of a run')
+    .argument('<run>', 'the run id')
+    .option('--step <name>', 'only this step')
+    .option('--raw', 'print the original bytes, to mend and load')
+    .action(printRejects);
+}

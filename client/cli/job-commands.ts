@@ -1,0 +1,76 @@
+import type { Command } from 'commander';
+import { stages } from '../../workflows/definition/dag.js';
+import { messageOf } from '../../workflows/definition/errors.js';
+import { counted } from '../../workflows/definition/units.js';
+import type { Job } from '../jobs/compile.js';
+import type { Table } from '../query.js';
+import { count, DATE_FLAG, type JobFlags, jobFrom, withConfig, withJobFlags, withJson } from './options.js';
+import { print, printable, printJson, printTable, say } from './output.js';
+
+function printRows({ columns, rows }: Table, json: boolean | undefined): Promise<void> {
+  return json
+    ? printJson(rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index]]))))
+    : printTable(columns, rows);
+}
+
+/** One line a step, indented by how late it can start. */
+function drawGraph({ steps }: Job): string {
+  return stages(steps)
+    .flatMap((stage, depth) =>
+      stage.map(({ name, needs }) =>
+        depth === 0 ? `● ${name}` : `${'   '.repeat(depth - 1)}└─▶ ${name}  (needs ${needs.join(', ')})`,
+      ),
+    )
+    .join('\n');
+}
+
+async function validate(file: string, flags: JobFlags & { connect?: boolean; date?: string }): Promise<void> {
+  const job = await jobFrom(file, flags);
+  const steps: Record<string, { needs: readonly string[]; route?: string; error?: string }> = {};
+  for (const { name, needs } of job.steps) {
+    steps[name] = { needs };
+    if (!flags.connect) continue;
+    try {
+      const route = await (await import('../preview.js')).checkStep(job, { step: name, date: flags.date });
+      steps[name] = { needs, route };
+      say(printable(`✓ ${name}: ${route}`));
+    } catch (error) {
+      steps[name] = { needs, error: messageOf(error) };
+      say(`✗ ${name}: ${messageOf(error)}`);
+      process.exitCode = 1;
+    }
+  }
+  if (flags.json) return printJson({ job: job.name, valid: !process.exitCode, steps });
+  if (job.steps.length > 1) await print(drawGraph(job));
+  if (!process.exitCode) await print(`${job.name} is valid: ${counted(job.steps.length, 'step')}.`);
+}
+
+export function addJobCommands(program: Command): void {
+  withJobFlags(program.command('validate'))
+    .description('check a job, writing nothing')
+    .argument('<job>', 'the job file')
+    .option('--connect', 'check the sources and targets too')
+    .option(...DATE_FLAG)
+    .action(validate);
+
+  withJobFlags(program.command('preview'))
+    .description('show the first rows as they would be written, and the first rejects')
+    .argument('<job>', 'the job file')
+    .option('--step <name>', 'the step (default: the first load)')
+    .option('--rows <count>', 'how many rows', count, 20)
+    .option(...DATE_FLAG)
+    .action(async (file: string, flags: JobFlags & { step?: string; rows: number; date?: string }) => {
+      const job = await jobFrom(file, flags);
+      const preview = await (await import('../preview.js')).previewStep(job, flags);
+      const { describeReject } = await import('../../activities/ledger/rejects.js');
+      await printRows(preview, flags.json);
+      for (const reject of preview.rejects) say(printable(`Rejected: ${describeReject(reject)}`));
+    });
+
+  withJson(withConfig(program.command('query')))
+    .description("run DuckDB SQL over the warehouse's tables")
+    .argument('<sql>', 'a SELECT, SHOW TABLES or DESCRIBE')
+    .action(async (sql: string, flags: JobFlags) =>
+      printRows(await (await import('../query.js')).query(sql, flags), flags.json),
+    );
+}

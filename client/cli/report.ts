@@ -1,0 +1,50 @@
+import { counted, formatCount, formatDuration } from '../../workflows/definition/units.js';
+import type { RunStatus, StepStatus } from '../runs/status.js';
+import { printable } from './output.js';
+
+const MARKS = {
+  completed: '✓',
+  failed: '✗',
+  terminated: '✗',
+  cancelled: '–',
+  skipped: '–',
+  running: '…',
+  pending: '·',
+};
+
+export const countsLine = ({ read, written, rejected }: StepStatus): string =>
+  `${formatCount(read)} read, ${formatCount(written)} written, ${formatCount(rejected)} rejected`;
+
+function stepLines(name: string, step: StepStatus): string[] {
+  const { status, source, target, mode, note, error, progress, retries = [] } = step;
+  const details = [
+    source && `from  ${source}`,
+    target && `to    ${target}${mode ? ` (${mode})` : ''}`,
+    note,
+    progress?.waitingFor && `Waiting for ${progress.waitingFor}`,
+    ...retries.map(({ activity, attempt, cause }) => `${activity} was retried (attempt ${attempt}): ${cause}`),
+    ...(status === 'failed' ? (error?.message.split('\n') ?? []) : []),
+    error && (error.targetChanged ? 'The target may have changed.' : 'The target is unchanged.'),
+  ];
+  const headline = `${MARKS[status]} ${name}: ${progress?.phase ?? status}${source ? `, ${countsLine(step)}` : ''}`;
+  return [headline, ...details.flatMap((line) => (line ? [`    ${printable(line)}`] : []))];
+}
+
+/** A run, for people. */
+export function formatRun(run: RunStatus): string {
+  const elapsed = formatDuration(Date.parse(run.endedAt ?? new Date().toISOString()) - Date.parse(run.startedAt));
+  const steps = Object.entries(run.steps);
+  const rejected = steps.reduce((total, [, step]) => total + step.rejected, 0);
+  return [
+    ...steps.flatMap(([name, step]) => stepLines(name, step)),
+    run.error,
+    run.status === 'running'
+      ? `Run ${run.run} has been running for ${elapsed}.`
+      : `Run ${run.run} ${run.status} in ${elapsed}.`,
+    run.waitingFor && `It is waiting for ${printable(run.waitingFor)}`,
+    rejected > 0 && `See the ${counted(rejected, 'bad row')} with: loadline rejects ${run.run}`,
+    run.url,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}

@@ -1,0 +1,136 @@
+import { type Command, Option } from 'commander';
+import type { Loadline } from '../loadline.js';
+import type { RunHandle } from '../runs/handle.js';
+import type { RunStatus } from '../runs/status.js';
+import { connect, DATE_FLAG, type JobFlags, jobFrom, withJobFlags, withJson } from './options.js';
+import { print, printable, printJson, say } from './output.js';
+import { ProgressDisplay } from './progress.js';
+import { formatRun } from './report.js';
+
+const REJECTS_SHOWN = 3;
+
+interface FollowFlags {
+  readonly json?: boolean;
+  readonly detach?: boolean;
+}
+
+/** The first signal cancels cleanly; the second leaves at once, and the same command resumes the run. */
+export function cancelOnSignal(cancel: () => Promise<void>, beforeMessage: () => void = () => {}): void {
+  let isCancelling = false;
+  for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+    process.on(signal, () => {
+      if (isCancelling) process.exit(1);
+      isCancelling = true;
+      beforeMessage();
+      say('Cancelling. Press Ctrl-C again to leave at once.');
+      cancel().catch(() => {});
+    });
+  }
+}
+
+async function watch(handle: RunHandle): Promise<RunStatus> {
+  const display = new ProgressDisplay();
+  cancelOnSignal(
+    () => handle.cancel(),
+    () => display.clear(),
+  );
+  for await (const status of handle.watch(display.isTerminal ? 250 : 1000)) {
+    if (status.status === 'running') display.show(status);
+    else {
+      display.clear();
+      return status;
+    }
+  }
+  return handle.status();
+}
+
+/** Rows never enter Temporal, so the ones that people should see come from the state store. */
+async function showRows(loadline: Loadline, run: RunStatus, { json }: FollowFlags): Promise<void> {
+  const steps = Object.values(run.steps);
+  if (steps.some(({ target }) => target === 'stdout')) {
+    const write = json ? async (bytes: Buffer) => void process.stderr.write(bytes) : print;
+    await (await import('../runs/stored.js')).takeOutput(loadline.session, run.run, write);
+  }
+  if (json || !steps.some(({ rejected, error }) => rejected > 0 || /^\d+ checks? failed/.test(error?.message ?? '')))
+    return;
+  const { describeReject } = await import('../../activities/ledger/rejects.js');
+  let shown = 0;
+  const showing = loadline.rejects(run.run, (reject) => {
+    say(printable(`Rejected: ${describeReject(reject)}${reject.file === null ? ` ${reject.data.slice(0, 200)}` : ''}`));
+    return ++shown < REJECTS_SHOWN;
+  });
+  // Only a sample: a client that cannot reach the state store still has the run's outcome to report.
+  await showing.catch(() => {});
+}
+
+async function follow(loadline: Loadline, handle: RunHandle, flags: FollowFlags): Promise<void> {
+  if (handle.isResumed) say(`Resuming ${handle.id}, whose process died.`);
+  else if (!flags.detach) say(`Started ${handle.id}`);
+  const run = flags.detach && !handle.isResumed ? await handle.status() : await watch(handle);
+  if (run.status !== 'running') await showRows(loadline, run, flags);
+  if (flags.json) await printJson(run);
+  else if (run.status === 'running') await print(run.run).then(() => run.url && say(run.url));
+  else say(formatRun(run));
+  if (run.status !== 'completed' && run.status !== 'running') process.exitCode = 1;
+}
+
+export function addRunCommands(program: Command): void {
+  const detach = ['--detach', 'leave the run to a background worker, and print its id'] as const;
+
+  withJobFlags(program.command('run'))
+    .description('run a job, or a DataX job file as it is')
+    .argument('<job>', 'the job file')
+    .option(...DATE_FLAG)
+    .option('--again', 'load input that has landed before')
+    .option(...detach)
+    .addOption(new Option('-j, --jvm <options>').hideHelp())
+    .addOption(new Option('--jobid <id>').hideHelp())
+    .addOption(new Option('--loglevel <level>').hideHelp())
+    .addOption(new Option('-m, --mode <mode>').hideHelp())
+    .action(async (file: string, flags: JobFlags & FollowFlags & { date?: string; again?: boolean }) => {
+      const job = await jobFrom(file, flags);
+      const loadline = await connect();
+      await follow(loadline, await loadline.start(job, flags), flags);
+    });
+
+  withJson(program.command('retry'))
+    .description('redo the steps of a run that did not finish')
+    .argument('<run>', 'the run id')
+    .option(...detach)
+    .action(async (run: string, flags: FollowFlags) => {
+      const loadline = await connect();
+      await follow(loadline, await loadline.retry(run, flags), flags);
+    });
+
+  withJson(program.command('cancel'))
+    .description('stop a run, withdrawing what readers have not seen')
+    .argument('<run>', 'the run id')
+    .action(async (run: string, flags: FollowFlags) => {
+      const status = await watch(await (await connect()).cancel(run));
+      await (flags.json ? printJson(status) : say(formatRun(status)));
+    });
+
+  const answers = ['landed', 'resend', 'abandon'] as const;
+  withJson(program.command('resolve'))
+    .description('say what became of a batch or statement whose outcome nobody could tell')
+    .argument('<run>', 'the run id')
+    .addOption(new Option('--landed', 'it is in the target: carry on from there').conflicts(['resend', 'abandon']))
+    .addOption(new Option('--resend', 'it is not in the target: send it again').conflicts('abandon'))
+    .option('--abandon', 'give the load up, leaving the target as it is')
+    .action(
+      async (
+        run: string,
+        flags: FollowFlags & Partial<Record<(typeof answers)[number], boolean>>,
+        command: Command,
+      ) => {
+        const answer =
+          answers.find((name) => flags[name]) ?? command.error('Give one of --landed, --resend and --abandon.');
+        const loadline = await connect();
+        if ((await loadline.resolve(run, answer)) === 0) command.error(`${run} has nothing to resolve.`);
+        if (answer !== 'abandon') return follow(loadline, await loadline.retry(run), flags);
+        return flags.json
+          ? printJson({ run, status: 'abandoned' })
+          : say(`Gave up what ${run} left open. Rows that it had already published stay, without a receipt.`);
+      },
+    );
+}

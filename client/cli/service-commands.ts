@@ -1,0 +1,93 @@
+import type { Command } from 'commander';
+import type { Deployment } from '../../worker/deployment.js';
+import { connect, count, duration, withJson } from './options.js';
+import { print, printJson, say } from './output.js';
+
+async function work(flags: { activities?: number; metrics?: string; grace: number }): Promise<void> {
+  const [{ session }, { installRuntime, startWorker }, { tryLock }, { superviseServer }, { logJson }] =
+    await Promise.all([
+      connect(),
+      import('../../worker/worker.js'),
+      import('../../worker/embedded/process-lock.js'),
+      import('../runs/own-worker.js'),
+      import('../../worker/log.js'),
+    ]);
+  const { deployment, server } = session;
+  installRuntime({
+    level: 'INFO',
+    log: logJson,
+    metrics: flags.metrics && (flags.metrics.includes(':') ? flags.metrics : `127.0.0.1:${flags.metrics}`),
+  });
+  const worker = await startWorker(deployment, server, {
+    queue: deployment.queue,
+    activities: flags.activities,
+    graceMs: flags.grace,
+  });
+  const stopSupervising = superviseServer(session);
+  for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+    process.once(signal, () => {
+      stopSupervising();
+      void worker.stop();
+    });
+  }
+  // Tells `--detach` and `schedule apply` that no background worker is needed.
+  if (session.isEmbedded) await tryLock(deployment.home, deployment.queue);
+  await worker.done;
+}
+
+async function embedded(command: Command): Promise<Deployment> {
+  const deployment = await (await import('../../worker/deployment.js')).readDeployment();
+  if (deployment.cluster)
+    command.error('TEMPORAL_ADDRESS is set, so there is no embedded server. Unset it to use one.');
+  return deployment;
+}
+
+async function reportServer({ home, queue }: Deployment, json: boolean | undefined): Promise<void> {
+  const server = await (await import('../../worker/embedded/server.js')).findServer(home);
+  const worker = await (await import('../../worker/embedded/process-lock.js')).holderOf(home, queue);
+  if (!server) process.exitCode = 1;
+  if (json)
+    return printJson({
+      running: server !== undefined,
+      address: server?.address,
+      url: server?.ui,
+      pid: server?.pid,
+      worker,
+      home,
+    });
+  if (!server) return print('The server is not running. The next run starts it.');
+  return print(
+    `Temporal is at ${server.address} (process ${server.pid}), with its UI at ${server.ui}\n${worker ? `A worker is running (process ${worker}).` : 'No background worker is running.'}`,
+  );
+}
+
+export function addServiceCommands(program: Command): void {
+  program
+    .command('worker')
+    .description('serve scheduled, detached and cluster runs until stopped')
+    .option('--activities <count>', 'how many activities run at once (default: 8)', count)
+    .option('--metrics <[host:]port>', 'serve Prometheus metrics there')
+    .option('--grace <duration>', 'how long running activities get to finish on SIGTERM', duration, 60_000)
+    .action(work);
+
+  const server = program.command('server').description('manage the embedded Temporal server');
+  withJson(server.command('start'))
+    .description('start it in the background')
+    .action(async (flags: { json?: boolean }, command: Command) => {
+      const deployment = await embedded(command);
+      await connect();
+      await reportServer(deployment, flags.json);
+    });
+  withJson(server.command('status'))
+    .description('say whether it is running, and where')
+    .action(async (flags: { json?: boolean }, command: Command) => reportServer(await embedded(command), flags.json));
+  server
+    .command('stop')
+    .description('stop it and the background worker; schedules wait until it starts again')
+    .action(async (_: unknown, command: Command) => {
+      const deployment = await embedded(command);
+      await (await import('../../worker/embedded/queues.js')).stopWorker(deployment);
+      const wasRunning = await (await import('../../worker/embedded/server.js')).stopServer(deployment.home);
+      say(wasRunning ? 'Stopped.' : 'The server was not running.');
+    });
+}

@@ -1,0 +1,10 @@
+export type { Reject } from '../activities/rows/chunk.js';
+export type { JobDefinition } from '../workflows/definition/job.js';
+export type { Job } from './jobs/compile.js';
+export { InvalidJobError } from './jobs/problems.js';
+export { defineJob, type ReadOptions, readJob } from './jobs/read.js';
+export { Loadline } from './loadline.js';
+export type { RunHandle } from './runs/handle.js';
+export type { RunFilter } from './runs/list.js';
+export type { StartOptions } from './runs/start.js';
+export type { RunStatus, StepStatus } from './runs/status.js';

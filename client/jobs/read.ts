@@ -1,0 +1,35 @@
+import { dirname, resolve } from 'node:path';
+import type { JobDefinition } from '../../workflows/definition/job.js';
+import { compileJob, type Job } from './compile.js';
+import { displayPath, inMemory, parseYaml, readText } from './document.js';
+import { readSettings } from './settings.js';
+
+export interface ReadOptions {
+  /** Override the job's `params`; for a DataX job, fill its variables. */
+  readonly params?: Readonly<Record<string, string>> | undefined;
+  /** The settings file. By default, the nearest `loadline.yaml` at or above the job. */
+  readonly config?: string | undefined;
+}
+
+/** Gives a job written in TypeScript its type. It is checked when it is read or run. */
+export function defineJob(job: JobDefinition): JobDefinition {
+  return job;
+}
+
+export const isDataxJob = (text: string): boolean =>
+  /^(\s|\/\/.*|\/\*[\s\S]*?\*\/)*\{/.test(text) && /\bjob["']?\s*:\s*\{/.test(text) && /\bcontent["']?\s*:/.test(text);
+
+/** Reads and checks a job: a YAML, JSON or DataX file by its path, or a definition, whose paths start at the working directory. */
+export async function readJob(job: string | JobDefinition, { params, config }: ReadOptions = {}): Promise<Job> {
+  if (typeof job !== 'string')
+    return compileJob(inMemory(job, '', process.cwd()), await readSettings(process.cwd(), config), params);
+  const text = await readText(job);
+  const directory = dirname(resolve(job));
+  const settings = await readSettings(directory, config);
+  if (!isDataxJob(text)) return compileJob(parseYaml(text, job), settings, params);
+  const { translateDatax } = await import('../importers/datax/translate.js');
+  return compileJob(
+    inMemory(translateDatax(text, job, params ?? {}), `${displayPath(job)}, as translated`, directory),
+    settings,
+  );
+}

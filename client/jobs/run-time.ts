@@ -1,0 +1,22 @@
+import { DateTime } from 'luxon';
+import type { HeadSpec } from '../../workflows/definition/contract.js';
+import { InvalidJobError } from './problems.js';
+
+/** A date or time as typed, in the job's zone. A bare date is midnight. */
+export function parseTime(text: string, timezone: string | undefined): { time: DateTime<true>; isBareDate: boolean } {
+  const time = DateTime.fromISO(text.trim().replace(' ', 'T'), { zone: timezone ?? 'UTC' });
+  if (!time.isValid || !/^\d{4}(-\d\d-\d\d|\d{4})/.test(text.trim())) {
+    throw new InvalidJobError(`${text} is not a date. Write 2026-03-01, or "2026-03-01 02:30".`);
+  }
+  return { time, isBareDate: /^[\d-]+$/.test(text.trim()) };
+}
+
+/** The run's time for `--date`. A bare date takes the schedule's time of day, else midnight. */
+export async function runTime(date: string | Date, { timezone, schedule }: HeadSpec): Promise<string> {
+  if (date instanceof Date) return date.toISOString();
+  const { time, isBareDate } = parseTime(date, timezone);
+  if (!isBareDate || schedule === undefined) return time.toJSDate().toISOString();
+  const { CronExpressionParser } = await import('cron-parser');
+  const { hour, minute } = CronExpressionParser.parse(schedule).fields;
+  return time.set({ hour: hour.values[0], minute: minute.values[0] }).toJSDate().toISOString();
+}

@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { type DeploymentKey, isEncrypted } from '../../activities/deployment-key.js';
+import { storeLocation } from '../../workflows/definition/connectors/stores.js';
+import type { JobScope, Sealed, SealedJob } from '../../workflows/definition/contract.js';
+import { mapStrings } from '../../workflows/definition/roles.js';
+import { settings } from '../../workflows/definition/settings.js';
+import { type Job, schemaOf } from './compile.js';
+import { InvalidJobError } from './problems.js';
+
+/** Temporal takes 2 MB in one payload. */
+const MAX_SEALED_BYTES = 1.8 * 2 ** 20;
+
+const headSchema = z.object({ state: storeLocation, notify: settings.shape.notify });
+
+/** Encrypts every secret that is typed into the job, with every parameter that feeds one, and signs each piece. */
+export function sealJob(job: Job, key: DeploymentKey): SealedJob {
+  const pieces = [
+    { schema: headSchema, spec: job.head as JobScope },
+    ...job.steps.map(({ spec }) => ({ schema: headSchema.extend({ definition: schemaOf(spec.kind) }), spec })),
+  ];
+  const secretParams = new Set<string>();
+  const trace = (text: string): void => {
+    for (const [, name = ''] of text.matchAll(/\$\{([^{}]*)\}/g)) {
+      if (!Object.hasOwn(job.head.params, name) || secretParams.has(name)) continue;
+      secretParams.add(name);
+      trace(job.head.params[name] ?? '');
+    }
+  };
+  for (const { schema, spec } of pieces) mapStrings(schema, spec, (text, role) => role === 'secret' && trace(text));
+
+  const [head, ...steps] = pieces.map(({ schema, spec }) =>
+    key.seal(
+      mapStrings(schema, spec, (text, role, [section, name]) => {
+        const isSecret = role === 'secret' || (section === 'params' && secretParams.has(String(name)));
+        return (isSecret && !/^\$\{env:\w+\}$/.test(text)) || isEncrypted(text) ? key.encrypt(text) : text;
+      }),
+    ),
+  ) as Sealed<never>[];
+  const sealed = {
+    head,
+    steps: job.steps.map(({ name, needs, limits }, index) => ({ name, needs, limits, sealed: steps[index] })),
+  };
+  if (Buffer.byteLength(JSON.stringify(sealed)) > MAX_SEALED_BYTES) {
+    throw new InvalidJobError(
+      `With its connections and scripts, the job ${job.name} is over the limit of 1.8 MB. Split it, and join the parts with after.`,
+    );
+  }
+  return sealed as SealedJob;
+}

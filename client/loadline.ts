@@ -1,0 +1,90 @@
+import type { Reject } from '../activities/rows/chunk.js';
+import type { JobDefinition } from '../workflows/definition/job.js';
+import type { Job } from './jobs/compile.js';
+import { type ReadOptions, readJob } from './jobs/read.js';
+import { ended, RunHandle } from './runs/handle.js';
+import { withRetries } from './runs/history.js';
+import { listRuns, type RunFilter } from './runs/list.js';
+import { adopt, type OwnWorker } from './runs/own-worker.js';
+import { retryRun, type Started, type StartOptions, startRun } from './runs/start.js';
+import { describeRun, type RunStatus, runStatus } from './runs/status.js';
+import { openSession, type Session, type SessionOptions } from './session.js';
+
+/** A job file's path, a definition, or a job that `readJob` has already checked. */
+export type JobLike = string | JobDefinition | Job;
+
+export const toJob = (job: JobLike, options: ReadOptions): Promise<Job> | Job =>
+  typeof job !== 'string' && 'head' in job ? job : readJob(job, options);
+
+/** Runs, watches and cancels jobs, on the cluster at `TEMPORAL_ADDRESS` or else on the embedded server. */
+export class Loadline {
+  readonly #workers = new Set<OwnWorker>();
+
+  private constructor(readonly session: Session) {}
+
+  static async connect(options: SessionOptions = {}): Promise<Loadline> {
+    return new Loadline(await openSession(options));
+  }
+
+  /** Starts a run. If the same call was cut short by the death of its process, that run is resumed instead. */
+  async start(job: JobLike, options: ReadOptions & StartOptions = {}): Promise<RunHandle> {
+    return this.#follow(await startRun(this.session, await toJob(job, options), options));
+  }
+
+  /** Starts a run and waits for its end. */
+  async run(job: JobLike, options: ReadOptions & StartOptions = {}): Promise<RunStatus> {
+    return (await this.start(job, options)).result();
+  }
+
+  /** Redoes the steps of a run that did not finish, with the job and the time that it had. */
+  async retry(run: string, { detach }: Pick<StartOptions, 'detach'> = {}): Promise<RunHandle> {
+    return this.#follow(await retryRun(this.session, run, detach));
+  }
+
+  /** Asks a run to stop, and serves it until it has if its own process is dead. */
+  async cancel(run: string): Promise<RunHandle> {
+    const description = await describeRun(this.session, run);
+    if (description.status.name !== 'RUNNING') return new RunHandle(this.session, run);
+    await new RunHandle(this.session, run).cancel();
+    return this.#follow({ id: run, worker: await adopt(this.session, description), isResumed: false });
+  }
+
+  /** With each step's retries and their causes. */
+  async status(run: string): Promise<RunStatus> {
+    return withRetries(this.session, await runStatus(this.session, run));
+  }
+
+  runs(filter: RunFilter = {}): Promise<RunStatus[]> {
+    return listRuns(this.session, filter);
+  }
+
+  /** Visits each bad row of a run, until `visit` gives false. */
+  async rejects(run: string, visit: (reject: Reject, step: string) => unknown): Promise<void> {
+    return (await import('./runs/stored.js')).readRejects(this.session, run, visit);
+  }
+
+  /** Answers what a run could not find out, or gives up its unfinished deliveries. Tells how many there were. */
+  async resolve(run: string, answer: 'landed' | 'resend' | 'abandon'): Promise<number> {
+    return (await import('./runs/stored.js')).resolveRun(this.session, run, answer);
+  }
+
+  /** Stops this process's workers. Their unfinished runs wait to be resumed. */
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#workers].map((worker) => worker.stop()));
+    await this.session.close();
+  }
+
+  #follow({ id, worker, isResumed }: Started): RunHandle {
+    if (worker) {
+      this.#workers.add(worker);
+      // Whatever goes wrong here also reaches whoever waits for the result.
+      ended(this.session, id)
+        .then(() => worker.stop())
+        .then(
+          () => this.#workers.delete(worker),
+          () => {},
+        );
+    }
+    return new RunHandle(this.session, id, worker, isResumed);
+  }
+}

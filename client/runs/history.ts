@@ -1,0 +1,49 @@
+import { defaultPayloadConverter } from '@temporalio/client';
+import type { JobInput, StepRef } from '../../workflows/definition/contract.js';
+import type { Session } from '../session.js';
+import { describeRun, type Retry, type RunStatus } from './status.js';
+
+const MAX_CHILDREN_READ = 200;
+
+/** What a run was started with, its time as it was frozen. */
+export async function inputOf(session: Session, run: string): Promise<JobInput> {
+  const { memo, runId } = await describeRun(session, run);
+  const { history } = await session.client.workflowService.getWorkflowExecutionHistory({
+    namespace: session.deployment.namespace,
+    execution: { workflowId: run, runId },
+    maximumPageSize: 1,
+  });
+  const [payload = {}] = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
+  const input = defaultPayloadConverter.fromPayload<JobInput>(payload);
+  return { ...input, run: { ...input.run, time: (memo?.time as string | undefined) ?? input.run.time } };
+}
+
+/** Adds to each step the activities that needed more than one attempt. History keeps the last cause of each. */
+export async function withRetries(session: Session, status: RunStatus): Promise<RunStatus> {
+  const retries = new Map<string, Retry[]>();
+  let children = 0;
+  const read = async (workflowId: string, runId?: string): Promise<void> => {
+    const { events } = await session.client.workflow.getHandle(workflowId, runId).fetchHistory();
+    for (const event of events ?? []) {
+      const child = event.childWorkflowExecutionStartedEventAttributes?.workflowExecution;
+      if (child?.workflowId && children++ < MAX_CHILDREN_READ) await read(child.workflowId, child.runId ?? undefined);
+      const { attempt, lastFailure, scheduledEventId } = event.activityTaskStartedEventAttributes ?? {};
+      const scheduled = lastFailure && events?.[Number(scheduledEventId) - 1]?.activityTaskScheduledEventAttributes;
+      const [payload] = scheduled?.input?.payloads ?? [];
+      const step = payload && defaultPayloadConverter.fromPayload<Partial<StepRef>>(payload).step?.spec.step;
+      if (!step) continue;
+      const retry = {
+        activity: scheduled?.activityType?.name ?? '',
+        attempt: attempt ?? 1,
+        cause: lastFailure?.message ?? '',
+      };
+      retries.set(step, [...(retries.get(step) ?? []), retry]);
+    }
+  };
+  await read(status.run);
+  const steps = Object.entries(status.steps).map(([name, step]) => [
+    name,
+    { ...step, retries: [...(retries.get(name) ?? []), ...(step.retries ?? [])] },
+  ]);
+  return { ...status, steps: Object.fromEntries(steps) };
+}

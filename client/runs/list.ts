@@ -1,0 +1,44 @@
+import type { WorkflowExecutionInfo } from '@temporalio/client';
+import { SEARCH_ATTRIBUTES } from '../../workflows/definition/contract.js';
+import type { Session } from '../session.js';
+import { missingWorker, type RunStatus, summarize } from './status.js';
+
+export interface RunFilter {
+  readonly job?: string | undefined;
+  readonly failed?: boolean | undefined;
+  readonly running?: boolean | undefined;
+  readonly since?: Date | undefined;
+  /** Default 50. */
+  readonly limit?: number | undefined;
+}
+
+/** Newest first. Of a run that was retried, only the latest try. */
+export async function* findRuns(
+  session: Session,
+  { job, running, since }: RunFilter,
+): AsyncGenerator<WorkflowExecutionInfo> {
+  const query = [
+    "WorkflowType = 'job'",
+    running && "ExecutionStatus = 'Running'",
+    since && `StartTime >= '${since.toISOString()}'`,
+    // A cluster may have runs from before the attribute was registered, so only the embedded server is asked by it.
+    job && session.isEmbedded && `${SEARCH_ATTRIBUTES.job.name} = ${JSON.stringify(job)}`,
+  ];
+  const seen = new Set<string>();
+  for await (const info of session.client.workflow.list({ query: query.filter(Boolean).join(' AND ') })) {
+    if (seen.has(info.workflowId) || (job && info.memo?.job !== job)) continue;
+    seen.add(info.workflowId);
+    yield info;
+  }
+}
+
+export async function listRuns(session: Session, filter: RunFilter): Promise<RunStatus[]> {
+  const runs: RunStatus[] = [];
+  for await (const info of findRuns(session, filter)) {
+    const run = summarize(session, info);
+    if (filter.failed && run.status !== 'failed' && run.status !== 'terminated') continue;
+    const waitingFor = (run.status === 'running' && (await missingWorker(session, info))) || run.waitingFor;
+    if (runs.push({ ...run, waitingFor }) >= (filter.limit ?? 50)) break;
+  }
+  return runs;
+}

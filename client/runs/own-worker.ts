@@ -1,0 +1,82 @@
+/** With the embedded server, a run is served by the process that started it, or by whichever adopts it after that one dies. */
+import { type Release, tryLock } from '../../worker/embedded/process-lock.js';
+import { isOwnQueue } from '../../worker/embedded/queues.js';
+import { ensureServer, findServer } from '../../worker/embedded/server.js';
+import type { Session } from '../session.js';
+
+const SERVER_CHECK_MS = 1000;
+const PENDING_STARTED = 2;
+const PENDING_CANCEL_REQUESTED = 3;
+
+export interface OwnWorker {
+  /** Rejects if the worker cannot start or fails. It never resolves. */
+  readonly failure: Promise<never>;
+  stop(): Promise<void>;
+}
+
+/** Restarts the embedded server if it dies, until the returned function is called. */
+export function superviseServer({ deployment, isEmbedded }: Session): () => void {
+  const revive = async (): Promise<void> => {
+    const server = (await findServer(deployment.home)) ?? (await ensureServer(deployment, () => {}));
+    await server.connection.close();
+  };
+  // A failed restart is tried again at the next tick.
+  const timer = isEmbedded ? setInterval(() => revive().catch(() => {}), SERVER_CHECK_MS).unref() : undefined;
+  return () => clearInterval(timer);
+}
+
+function serve(session: Session, queue: string, release: Release): OwnWorker {
+  const starting = import('../../worker/worker.js').then(({ installRuntime, startWorker }) => {
+    const isDebugging = Boolean(session.deployment.variables.LOADLINE_DEBUG);
+    installRuntime({
+      level: isDebugging ? 'WARN' : 'ERROR',
+      log: ({ message, meta }) => isDebugging && console.error(message, meta?.error ?? ''),
+    });
+    return startWorker(session.deployment, session.server, { queue });
+  });
+  const failure = starting.then(({ done }) => done).then(() => new Promise<never>(() => {}));
+  failure.catch(() => {});
+  const stopSupervising = superviseServer(session);
+  return {
+    failure,
+    async stop() {
+      stopSupervising();
+      await starting.then((worker) => worker.stop()).finally(release);
+    },
+  };
+}
+
+/** Serves a run's own queue, unless a live process already does. */
+export async function claimQueue(session: Session, queue: string): Promise<OwnWorker | undefined> {
+  const release = await tryLock(session.deployment.home, queue);
+  return release && serve(session, queue, release);
+}
+
+/** The dead process's activities would otherwise be retried only once their heartbeats time out. */
+async function failOrphans(session: Session, workflowId: string): Promise<void> {
+  const { workflow, workflowService } = session.client;
+  const { namespace } = session.deployment;
+  const { raw, runId } = await workflow.getHandle(workflowId).describe();
+  await workflowService.resetStickyTaskQueue({ namespace, execution: { workflowId, runId } });
+  for (const { activityId, state } of raw.pendingActivities ?? []) {
+    if (state !== PENDING_STARTED && state !== PENDING_CANCEL_REQUESTED) continue;
+    const failure = {
+      message: 'The process that ran it died.',
+      applicationFailureInfo: { type: 'TransientError', nextRetryDelay: { nanos: 1e6 } },
+    };
+    await workflowService.respondActivityTaskFailedById({ namespace, workflowId, runId, activityId, failure });
+  }
+  for (const child of raw.pendingChildren ?? []) await failOrphans(session, child.workflowId ?? '');
+}
+
+/** Takes over a run whose process has died. Gives nothing if it has a live process or is on the shared queue. */
+export async function adopt(
+  session: Session,
+  run: { readonly workflowId: string; readonly taskQueue: string },
+): Promise<OwnWorker | undefined> {
+  const release = isOwnQueue(run.taskQueue) && (await tryLock(session.deployment.home, run.taskQueue));
+  if (!release) return undefined;
+  // Only a shortcut: whatever it misses times out by itself.
+  await failOrphans(session, run.workflowId).catch(() => {});
+  return serve(session, run.taskQueue, release);
+}

@@ -1,0 +1,109 @@
+import { randomBytes } from 'node:crypto';
+import { DateTime } from 'luxon';
+import { digest } from '../../activities/digest.js';
+import { ensureWorker, ownQueue } from '../../worker/embedded/queues.js';
+import type { JobInput, SealedJob } from '../../workflows/definition/contract.js';
+import { jobPresentation } from '../../workflows/definition/presentation.js';
+import type { Job } from '../jobs/compile.js';
+import { InvalidJobError } from '../jobs/problems.js';
+import { runTime } from '../jobs/run-time.js';
+import { sealJob } from '../jobs/seal.js';
+import type { Session } from '../session.js';
+import { inputOf } from './history.js';
+import { findRuns } from './list.js';
+import { adopt, claimQueue, type OwnWorker } from './own-worker.js';
+import { describeRun, summarize } from './status.js';
+
+export interface StartOptions {
+  /** The run's time. By default, now. */
+  readonly date?: string | Date | undefined;
+  /** Loads input that has landed before. */
+  readonly again?: boolean | undefined;
+  /** With the embedded server: leaves the run to the background worker, so that this process may exit. */
+  readonly detach?: boolean | undefined;
+}
+
+export interface Started {
+  readonly id: string;
+  readonly worker?: OwnWorker | undefined;
+  readonly isResumed: boolean;
+}
+
+/** The queue for a new workflow, with a worker on it if that is this process's business. */
+export async function chooseQueue(
+  session: Session,
+  id: string,
+  detach: boolean | undefined,
+): Promise<{ queue: string; worker?: OwnWorker | undefined }> {
+  if (session.isEmbedded && !detach) return { queue: ownQueue(id), worker: await claimQueue(session, ownQueue(id)) };
+  if (session.isEmbedded) await ensureWorker(session.deployment);
+  return { queue: session.deployment.queue };
+}
+
+async function launch(session: Session, id: string, input: JobInput, detach: boolean | undefined): Promise<Started> {
+  const { queue, worker } = await chooseQueue(session, id, detach);
+  const { memo, ...presentation } = jobPresentation(input);
+  try {
+    await session.client.workflow.start('job', {
+      workflowId: id,
+      taskQueue: queue,
+      args: [input],
+      memo: { ...memo, command: input.run.command },
+      ...presentation,
+    });
+  } catch (error) {
+    await worker?.stop();
+    throw error;
+  }
+  return { id, worker, isResumed: false };
+}
+
+async function adoptSameCommand(session: Session, job: SealedJob, command: string): Promise<Started | undefined> {
+  for await (const run of findRuns(session, { job: job.head.spec.job, running: true })) {
+    // The listing lags, and may show a run that has just ended.
+    if (run.memo?.command !== command || (await describeRun(session, run.workflowId)).status.name !== 'RUNNING')
+      continue;
+    const worker = await adopt(session, run);
+    if (worker) return { id: run.workflowId, worker, isResumed: true };
+  }
+  return undefined;
+}
+
+export async function startRun(
+  session: Session,
+  job: Job,
+  { date, again = false, detach }: StartOptions,
+): Promise<Started> {
+  const sealed = sealJob(job, session.deployment.key);
+  const chosen = date === undefined ? undefined : await runTime(date, job.head);
+  const command = digest([sealed, chosen, again]);
+  const adopted = session.isEmbedded && !detach ? await adoptSameCommand(session, sealed, command) : undefined;
+  if (adopted) return adopted;
+  const time = chosen ?? new Date().toISOString();
+  const stamp = DateTime.fromISO(time, { zone: job.head.timezone ?? 'UTC', locale: 'en-US' }).toFormat(
+    "yyyyMMdd'T'HHmm",
+  );
+  const id = `${job.name}-${stamp}-${randomBytes(3).toString('hex')}`;
+  return launch(
+    session,
+    id,
+    { job: sealed, run: { time, again, command }, searchable: await session.isSearchable() },
+    detach,
+  );
+}
+
+/** Resumes a run whose process died, or starts one that has ended again, under the same id and time, for its unfinished steps. */
+export async function retryRun(session: Session, id: string, detach: boolean | undefined): Promise<Started> {
+  const description = await describeRun(session, id);
+  const { status, steps } = summarize(session, description);
+  if (status === 'completed')
+    throw new InvalidJobError(
+      `${id} completed, so there is nothing to retry. To load once more: loadline run JOB --again`,
+    );
+  if (status === 'running') {
+    const worker = await adopt(session, description);
+    return { id, worker, isResumed: worker !== undefined };
+  }
+  const done = Object.fromEntries(Object.entries(steps).filter(([, step]) => step.status === 'completed'));
+  return launch(session, id, { ...(await inputOf(session, id)), done }, detach);
+}

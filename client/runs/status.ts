@@ -1,0 +1,175 @@
+/** What a run is doing or did, read from memos and pending activities, so that no worker is needed. */
+import {
+  defaultPayloadConverter,
+  type WorkflowExecutionDescription,
+  type WorkflowExecutionInfo,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import { isAbandoned, isOwnQueue } from '../../worker/embedded/queues.js';
+import {
+  type Heartbeat,
+  NO_ROWS,
+  type Progress,
+  type StepReport,
+  stepMemoKey,
+} from '../../workflows/definition/contract.js';
+import { sum } from '../../workflows/definition/units.js';
+import { InvalidJobError } from '../jobs/problems.js';
+import type { Session } from '../session.js';
+
+export type RunState = 'running' | 'completed' | 'failed' | 'cancelled' | 'terminated';
+
+export interface Retry {
+  readonly activity: string;
+  /** The attempt that is running or that ended it, from 1. */
+  readonly attempt: number;
+  /** Why the attempt before it failed. */
+  readonly cause: string;
+}
+
+export interface StepStatus extends StepReport {
+  readonly retries?: readonly Retry[];
+}
+
+export interface RunStatus {
+  readonly run: string;
+  readonly job: string;
+  readonly status: RunState;
+  readonly url: string | undefined;
+  /** The frozen time that macros use. */
+  readonly time: string | undefined;
+  readonly startedAt: string;
+  readonly endedAt: string | undefined;
+  readonly waitingFor?: string | undefined;
+  /** Why the run failed, where no step says. */
+  readonly error?: string | undefined;
+  readonly steps: Readonly<Record<string, StepStatus>>;
+}
+
+const STATES: Readonly<Record<string, RunState>> = {
+  RUNNING: 'running',
+  COMPLETED: 'completed',
+  CANCELLED: 'cancelled',
+  TERMINATED: 'terminated',
+};
+const POLLER_SILENCE_MS = 70_000;
+
+export async function describeRun({ client }: Session, run: string): Promise<WorkflowExecutionDescription> {
+  try {
+    return await client.workflow.getHandle(run).describe();
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError)
+      throw new InvalidJobError(`There is no run ${run}. List them with: loadline runs`);
+    throw error;
+  }
+}
+
+/** All that a listing knows. */
+export function summarize(session: Session, info: Omit<WorkflowExecutionInfo, 'raw'>): RunStatus {
+  const memo = info.memo ?? {};
+  const status = STATES[info.status.name] ?? 'failed';
+  const steps = ((memo.steps ?? []) as string[]).map((name): [string, StepStatus] => {
+    const report = (memo[stepMemoKey(name)] ?? { status: 'pending', ...NO_ROWS }) as StepReport;
+    if (status === 'running' || report.status !== 'running') return [name, report];
+    const targetChanged = report.progress?.workflow !== undefined;
+    return [
+      name,
+      {
+        ...report,
+        status: 'failed',
+        progress: undefined,
+        error: {
+          message: `The run was ${status} in mid-step. The target's next load settles what it left.`,
+          targetChanged,
+        },
+      },
+    ];
+  });
+  return {
+    run: info.workflowId,
+    job: String(memo.job ?? ''),
+    status,
+    url: session.link('workflows', info.workflowId, info.runId),
+    time: memo.time as string | undefined,
+    startedAt: info.startTime.toISOString(),
+    endedAt: info.closeTime?.toISOString(),
+    waitingFor:
+      status === 'running'
+        ? ((memo.waitingFor as string | undefined) ?? steps.map(([, step]) => step.progress?.waitingFor).find(Boolean))
+        : undefined,
+    error: memo.error as string | undefined,
+    steps: Object.fromEntries(steps),
+  };
+}
+
+/** Follows a running step into its child workflows, and adds what its running activities have reported. */
+async function liveStep(
+  session: Session,
+  name: string,
+  report: StepReport,
+  host: WorkflowExecutionDescription | undefined,
+): Promise<StepStatus> {
+  const workflow = report.progress?.workflow;
+  const child = workflow && (await describeRun(session, workflow).catch(() => undefined));
+  if (child) {
+    const progress = child.memo?.progress as Progress | undefined;
+    const inner = (child.memo?.[stepMemoKey(name)] as StepReport | undefined) ?? {
+      ...report,
+      progress: progress ?? { phase: report.progress?.phase ?? '' },
+    };
+    return liveStep(session, name, inner, child);
+  }
+  const pending = host?.raw.pendingActivities ?? [];
+  const rows = sum(pending, ({ heartbeatDetails }) => {
+    const [payload] = heartbeatDetails?.payloads ?? [];
+    return payload ? defaultPayloadConverter.fromPayload<Heartbeat>(payload).rows : 0;
+  });
+  const retries = pending.flatMap(({ activityType, attempt, lastFailure }) =>
+    lastFailure
+      ? [{ activity: activityType?.name ?? '', attempt: attempt ?? 1, cause: lastFailure.message ?? '' }]
+      : [],
+  );
+  return {
+    ...report,
+    progress: report.progress && { ...report.progress, rows: (report.progress.rows ?? 0) + rows },
+    ...(retries.length > 0 && { retries }),
+  };
+}
+
+export async function missingWorker(
+  { client, deployment }: Session,
+  { taskQueue, workflowId }: Omit<WorkflowExecutionInfo, 'raw'>,
+): Promise<string | undefined> {
+  if (isOwnQueue(taskQueue)) {
+    return (await isAbandoned(deployment.home, taskQueue))
+      ? `a worker: its process died. Resume it with: loadline retry ${workflowId}`
+      : undefined;
+  }
+  const { pollers } = await client.workflowService.describeTaskQueue({
+    namespace: deployment.namespace,
+    taskQueue: { name: taskQueue },
+  });
+  const isServed = pollers.some(
+    ({ lastAccessTime }) => Date.now() - Number(lastAccessTime?.seconds) * 1000 < POLLER_SILENCE_MS,
+  );
+  return isServed ? undefined : `a worker on the queue ${taskQueue}. Start one with: loadline worker`;
+}
+
+export async function runStatus(session: Session, run: string): Promise<RunStatus> {
+  const description = await describeRun(session, run);
+  if (description.type !== 'job')
+    throw new InvalidJobError(`${run} is not the run of a job. List those with: loadline runs`);
+  const summary = summarize(session, description);
+  if (summary.status !== 'running') return summary;
+  const steps = await Promise.all(
+    Object.entries(summary.steps).map(
+      async ([name, step]) =>
+        [name, step.status === 'running' ? await liveStep(session, name, step, description) : step] as const,
+    ),
+  );
+  const waitingFor =
+    (await missingWorker(session, description)) ??
+    summary.waitingFor ??
+    steps.map(([, step]) => step.progress?.waitingFor).find(Boolean);
+  return { ...summary, waitingFor, steps: Object.fromEntries(steps) };
+}

@@ -1,0 +1,81 @@
+import { Client, Connection } from '@temporalio/client';
+import { type ConnectOptions, type Deployment, readDeployment, type Variables } from '../worker/deployment.js';
+import { ensureServer } from '../worker/embedded/server.js';
+import { SEARCH_ATTRIBUTES } from '../workflows/definition/contract.js';
+import { messageOf, PermanentError } from '../workflows/definition/errors.js';
+
+export interface SessionOptions {
+  /** Where `LOADLINE_HOME`, `TEMPORAL_ADDRESS` and the rest are read from. By default, the process's environment. */
+  readonly variables?: Variables;
+  /** Hears of slow first-time work, such as fetching the server. */
+  readonly say?: (message: string) => void;
+}
+
+/** A connection to the cluster, or to the embedded server. */
+export interface Session {
+  readonly deployment: Deployment;
+  readonly client: Client;
+  readonly server: ConnectOptions;
+  readonly isEmbedded: boolean;
+  /** A page of the Temporal UI, where its address is known. */
+  link(...path: readonly string[]): string | undefined;
+  /** Whether the namespace has Loadline's search attributes. */
+  isSearchable(): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+const INDEXED_TYPES = { Keyword: 2, KeywordList: 7 } as const;
+
+/** Registers the attributes if it may. Loadline works without them. */
+async function hasSearchAttributes({ operatorService }: Connection, namespace: string): Promise<boolean> {
+  try {
+    const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
+    const missing = Object.values(SEARCH_ATTRIBUTES).filter(({ name }) => !(name in customAttributes));
+    if (missing.length === 0) return true;
+    const searchAttributes = Object.fromEntries(missing.map(({ name, type }) => [name, INDEXED_TYPES[type]]));
+    await operatorService.addSearchAttributes({ namespace, searchAttributes });
+  } catch {
+    // Temporal Cloud and locked-down clusters refuse both calls.
+  }
+  // New attributes take a while to reach every server, and a run that used one too soon would stall.
+  return false;
+}
+
+async function connectCluster({ address, apiKey, tls }: ConnectOptions, namespace: string): Promise<Connection> {
+  try {
+    const connection = await Connection.connect({
+      address,
+      apiKey,
+      tls: tls ?? false,
+      metadata: { 'temporal-namespace': namespace },
+    });
+    await connection.workflowService.describeNamespace({ namespace });
+    return connection;
+  } catch (error) {
+    throw new PermanentError(
+      `Temporal at ${address}, namespace ${namespace}, cannot be used: ${messageOf(error)}. Check TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE, and the TLS and API key variables.`,
+    );
+  }
+}
+
+export async function openSession({ variables, say = () => {} }: SessionOptions = {}): Promise<Session> {
+  const deployment = await readDeployment(variables);
+  const { cluster, namespace } = deployment;
+  const { connection, ui, ...server } = cluster
+    ? { ...cluster, connection: await connectCluster(cluster, namespace) }
+    : await ensureServer(deployment, say);
+  let searchable: Promise<boolean> | undefined;
+  return {
+    deployment,
+    server,
+    client: new Client({ connection, namespace }),
+    isEmbedded: !cluster,
+    link: (...path) =>
+      ui && [ui.replace(/\/$/, ''), 'namespaces', ...[namespace, ...path].map(encodeURIComponent)].join('/'),
+    isSearchable() {
+      searchable ??= cluster ? hasSearchAttributes(connection, namespace) : Promise.resolve(true);
+      return searchable;
+    },
+    close: () => connection.close(),
+  };
+}

@@ -1,0 +1,23 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const compiler = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
+
+try {
+  execFileSync(process.execPath, [compiler], { cwd: root, stdio: 'inherit' });
+} catch {
+  process.exit(1);
+}
+chmodSync(join(root, 'dist/client/bin.cjs'), 0o755);
+
+// Bundling at start-up would add more than a second to every run.
+const { code } = await bundleWorkflowCode({
+  workflowsPath: join(root, 'dist/workflows/index.js'),
+  logger: new DefaultLogger('ERROR'),
+});
+writeFileSync(join(root, 'dist/worker/workflow-bundle.js'), code);

@@ -1,0 +1,50 @@
+/** With the embedded server, a command brings its own worker, on a queue of its run's own, and holds a lock of that name. */
+import { spawn } from 'node:child_process';
+import { open } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { PermanentError } from '../../workflows/definition/errors.js';
+import type { Deployment } from '../deployment.js';
+import { holderOf, isHeld, withLock } from './process-lock.js';
+
+const OWN_QUEUE = 'run ';
+const WORKER_START_TIMEOUT_MS = 60_000;
+
+export const ownQueue = (run: string): string => OWN_QUEUE + run;
+
+export const isOwnQueue = (queue: string): boolean => queue.startsWith(OWN_QUEUE);
+
+export const isAbandoned = async (home: string, queue: string): Promise<boolean> =>
+  isOwnQueue(queue) && !(await isHeld(home, queue));
+
+/** Sees to it that a worker serves the shared queue, starting one in the background with this process's environment. */
+export function ensureWorker({ home, queue, variables }: Deployment): Promise<void> {
+  return withLock(home, 'starting a worker', async () => {
+    if (await isHeld(home, queue)) return;
+    const logPath = join(home, 'worker.log');
+    const log = await open(logPath, 'a');
+    const cli = fileURLToPath(new URL('../../client/bin.cjs', import.meta.url));
+    const child = spawn(process.execPath, [cli, 'worker'], {
+      cwd: home,
+      detached: true,
+      stdio: ['ignore', log.fd, log.fd],
+      env: { ...variables, LOADLINE_HOME: home },
+    });
+    child.unref();
+    await log.close();
+    for (const deadline = Date.now() + WORKER_START_TIMEOUT_MS; !(await isHeld(home, queue)); await sleep(25)) {
+      if (child.exitCode !== null || Date.now() > deadline)
+        throw new PermanentError(`The background worker did not start. Its log is ${logPath}.`);
+    }
+  });
+}
+
+/** Drains the worker on the shared queue, and tells whether there was one. */
+export async function stopWorker({ home, queue }: Deployment): Promise<boolean> {
+  const pid = await holderOf(home, queue);
+  if (pid === undefined) return false;
+  process.kill(pid, 'SIGTERM');
+  while (await isHeld(home, queue)) await sleep(50);
+  return true;
+}

@@ -1,0 +1,189 @@
+/** The real Temporal server, started in the background on loopback, with its UI and a SQLite file under `LOADLINE_HOME`. */
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdir, open, readFile, rename, writeFile } from 'node:fs/promises';
+import { type AddressInfo, connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { Connection } from '@temporalio/client';
+import { msToTs } from '@temporalio/common';
+import { SEARCH_ATTRIBUTES } from '../../workflows/definition/contract.js';
+import { codeOf, PermanentError } from '../../workflows/definition/errors.js';
+import type { Deployment } from '../deployment.js';
+import { temporalProgram } from './binary.js';
+import { withLock } from './process-lock.js';
+
+const HOST = '127.0.0.1';
+const RETENTION = '90 days';
+const START_TIMEOUT_MS = 60_000;
+
+/** As shipped, a rate limit makes every activity take 100 ms. */
+const TUNING = ['history.transferProcessorMaxPollRPS=1000'];
+
+interface ServerRecord {
+  readonly pid: number;
+  readonly port: number;
+  readonly uiPort: number;
+  /** The version that made the SQLite file, whose schema no other version migrates. */
+  readonly version: string;
+  readonly isReady: boolean;
+}
+
+export interface EmbeddedServer {
+  readonly address: string;
+  readonly ui: string;
+  readonly pid: number;
+  readonly connection: Connection;
+}
+
+const pathIn = (home: string, name: string): string => join(home, 'temporal', name);
+
+async function readRecord(home: string): Promise<ServerRecord | undefined> {
+  try {
+    return JSON.parse(await readFile(pathIn(home, 'server.json'), 'utf8'));
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+async function writeRecord(home: string, record: ServerRecord): Promise<void> {
+  await writeFile(pathIn(home, 'server.json.new'), JSON.stringify(record), { flush: true });
+  await rename(pathIn(home, 'server.json.new'), pathIn(home, 'server.json'));
+}
+
+function isListening(port: number): Promise<boolean> {
+  const socket = connect(port, HOST);
+  return once(socket, 'connect')
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+}
+
+async function freePort(preferred: number): Promise<number> {
+  const server = createServer().listen((await isListening(preferred)) ? 0 : preferred, HOST);
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  await promisify(server.close.bind(server))();
+  return port;
+}
+
+/** A process id alone proves nothing once the machine has restarted. */
+async function isServerProcess(home: string, pid: number): Promise<boolean> {
+  const command = await (process.platform === 'linux'
+    ? readFile(`/proc/${pid}/cmdline`, 'utf8')
+    : promisify(execFile)('ps', ['-ww', '-o', 'args=', '-p', String(pid)]).then(({ stdout }) => stdout)
+  ).catch(() => '');
+  return command.includes(pathIn(home, 'temporal.db'));
+}
+
+const describe = ({ pid, port, uiPort }: ServerRecord): EmbeddedServer => ({
+  pid,
+  address: `${HOST}:${port}`,
+  ui: `http://localhost:${uiPort}`,
+  connection: Connection.lazy({ address: `${HOST}:${port}` }),
+});
+
+export async function findServer(home: string): Promise<EmbeddedServer | undefined> {
+  const record = await readRecord(home);
+  return record?.isReady && (await isServerProcess(home, record.pid)) ? describe(record) : undefined;
+}
+
+async function launch(
+  { home, variables }: Deployment,
+  earlier: ServerRecord | undefined,
+  say: (message: string) => void,
+): Promise<ServerRecord> {
+  const program = await temporalProgram(variables, say);
+  const { stdout } = await promisify(execFile)(program, ['--version']);
+  const version = /Server (\d+\.\d+)/.exec(stdout)?.[1] ?? stdout.trim();
+  if (earlier?.isReady && earlier.version !== version) {
+    throw new PermanentError(
+      `${pathIn(home, 'temporal.db')} was made by Temporal server ${earlier.version}, but ${program} is ${version}, and Temporal does not migrate it. Put that version first on PATH, or move ${join(home, 'temporal')} aside and apply the schedules again. Tables and receipts are not in it.`,
+    );
+  }
+  const port = await freePort(Number(variables.LOADLINE_PORT ?? earlier?.port ?? 7233));
+  const uiPort = await freePort(Number(variables.LOADLINE_UI_PORT ?? earlier?.uiPort ?? 8233));
+  await mkdir(join(home, 'temporal'), { recursive: true, mode: 0o700 });
+  const log = await open(pathIn(home, 'server.log'), 'w');
+  const flags = [
+    ...[
+      '--ip',
+      HOST,
+      '--port',
+      port,
+      '--ui-port',
+      uiPort,
+      '--db-filename',
+      pathIn(home, 'temporal.db'),
+      '--log-level',
+      'error',
+    ],
+    ...['--sqlite-pragma', 'journal_mode=WAL'],
+    ...TUNING.flatMap((setting) => ['--dynamic-config-value', setting]),
+    ...Object.values(SEARCH_ATTRIBUTES).flatMap(({ name, type }) => ['--search-attribute', `${name}=${type}`]),
+  ];
+  const child = spawn(program, ['server', 'start-dev', ...flags.map(String)], {
+    cwd: home,
+    detached: true,
+    stdio: ['ignore', log.fd, log.fd],
+    // The server outlives this command, so it gets none of the caller's secrets.
+    env: { HOME: home, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
+  });
+  await once(child, 'spawn');
+  child.unref();
+  await log.close();
+  const record = { pid: child.pid as number, port, uiPort, version, isReady: false };
+  await writeRecord(home, record);
+  return record;
+}
+
+async function awaitReady(home: string, record: ServerRecord): Promise<EmbeddedServer> {
+  for (
+    const deadline = Date.now() + START_TIMEOUT_MS;
+    !(await isListening(record.uiPort)) || !(await isListening(record.port));
+    await sleep(25)
+  ) {
+    if (Date.now() > deadline || !(await isServerProcess(home, record.pid))) {
+      throw new PermanentError(`The Temporal server did not start. Its log is ${pathIn(home, 'server.log')}.`);
+    }
+  }
+  const server = describe(record);
+  const { workflowService } = server.connection;
+  await workflowService.updateNamespace({
+    namespace: 'default',
+    config: { workflowExecutionRetentionTtl: msToTs(RETENTION) },
+  });
+  await writeRecord(home, { ...record, isReady: true });
+  return server;
+}
+
+/** The running server, started first if need be. Two servers on one SQLite file would corrupt it, hence the lock. */
+export async function ensureServer(deployment: Deployment, say: (message: string) => void): Promise<EmbeddedServer> {
+  const { home } = deployment;
+  return (
+    (await findServer(home)) ??
+    withLock(home, 'server', async () => {
+      const earlier = await readRecord(home);
+      const isRunning = earlier && (await isServerProcess(home, earlier.pid));
+      return awaitReady(home, isRunning ? earlier : await launch(deployment, earlier, say));
+    })
+  );
+}
+
+/** Tells whether one was running. */
+export function stopServer(home: string): Promise<boolean> {
+  return withLock(home, 'server', async () => {
+    const record = await readRecord(home);
+    if (!record || !(await isServerProcess(home, record.pid))) return false;
+    process.kill(record.pid, 'SIGTERM');
+    for (const deadline = Date.now() + 5000; await isServerProcess(home, record.pid); await sleep(25)) {
+      // It waits for workers' long polls to end; everything that it has acknowledged is already on disk.
+      if (Date.now() > deadline) process.kill(record.pid, 'SIGKILL');
+    }
+    return true;
+  });
+}

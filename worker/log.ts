@@ -1,0 +1,12 @@
+import type { LogEntry } from '@temporalio/worker';
+import { messageOf } from '../workflows/definition/errors.js';
+
+/** One JSON object a line, on stderr. An error gives its message alone, which its activity has scrubbed. */
+export function logJson({ level, message, timestampNanos, meta = {} }: LogEntry): void {
+  const { taskToken: _, ...fields } = meta;
+  const time = new Date(Number(timestampNanos / 1_000_000n)).toISOString();
+  const line = JSON.stringify({ time, level: level.toLowerCase(), message, ...fields }, (_key, value: unknown) =>
+    value instanceof Error ? messageOf(value) : typeof value === 'bigint' ? String(value) : value,
+  );
+  process.stderr.write(`${line}\n`);
+}

@@ -1,0 +1,98 @@
+import { readdir, rm } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { DefaultLogger, type LogEntry, type LogLevel, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { scratchRoot } from '../activities/attempt.js';
+import { buildActivities } from '../activities/index.js';
+import { codeOf } from '../workflows/definition/errors.js';
+import type { ConnectOptions, Deployment } from './deployment.js';
+import { isAbandoned } from './embedded/queues.js';
+
+export const WORKFLOW_BUNDLE = fileURLToPath(new URL('./workflow-bundle.js', import.meta.url));
+
+/** Each may hold a chunk of rows, so this bounds a worker's memory. */
+const DEFAULT_ACTIVITIES = 8;
+
+export interface RuntimeOptions {
+  readonly level: LogLevel;
+  readonly log: (entry: LogEntry) => void;
+  /** `host:port` for Prometheus. */
+  readonly metrics?: string | undefined;
+}
+
+let isInstalled = false;
+
+/** Once for each process; later calls change nothing. Signals are left to whoever started the worker. */
+export function installRuntime({ level, log, metrics }: RuntimeOptions): void {
+  if (isInstalled) return;
+  isInstalled = true;
+  Runtime.install({
+    logger: new DefaultLogger(level, log),
+    shutdownSignals: [],
+    telemetryOptions: {
+      logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} },
+      ...(metrics && { metrics: { metricPrefix: '', prometheus: { bindAddress: metrics } } }),
+    },
+  });
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === 'EPERM';
+  }
+}
+
+async function clearDeadScratch(home: string): Promise<void> {
+  const names = await readdir(scratchRoot(home)).catch(() => []);
+  const dead = names.filter((name) => !isAlive(Number.parseInt(name, 10)));
+  await Promise.all(dead.map((name) => rm(join(scratchRoot(home), name), { recursive: true, force: true })));
+}
+
+export interface WorkerOptions {
+  readonly queue: string;
+  readonly activities?: number | undefined;
+  /** How long running activities may go on after `stop`. */
+  readonly graceMs?: number;
+}
+
+export interface RunningWorker {
+  /** Settles when the worker has stopped. */
+  readonly done: Promise<void>;
+  stop(): Promise<void>;
+}
+
+export async function startWorker(
+  deployment: Deployment,
+  server: ConnectOptions,
+  options: WorkerOptions,
+): Promise<RunningWorker> {
+  const { home, key, namespace } = deployment;
+  const { address, apiKey, tls = false } = server;
+  const [connection] = await Promise.all([NativeConnection.connect({ address, apiKey, tls }), clearDeadScratch(home)]);
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    identity: `loadline ${process.pid}@${hostname()}`,
+    taskQueue: options.queue,
+    workflowBundle: { codePath: WORKFLOW_BUNDLE },
+    activities: buildActivities({ home, key, isAbandoned: (queue) => isAbandoned(home, queue) }),
+    maxConcurrentActivityTaskExecutions: options.activities ?? DEFAULT_ACTIVITIES,
+    maxConcurrentLocalActivityExecutions: 16,
+    maxCachedWorkflows: 1000,
+    // Cancellation and progress both travel with heartbeats.
+    maxHeartbeatThrottleInterval: '500ms',
+    stickyQueueScheduleToStartTimeout: '3s',
+    shutdownGraceTime: options.graceMs ?? 0,
+  });
+  const done = worker.run().finally(() => connection.close());
+  return {
+    done,
+    stop() {
+      if (worker.getState() === 'RUNNING') worker.shutdown();
+      return done;
+    },
+  };
+}
