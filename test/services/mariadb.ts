@@ -1,0 +1,50 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createConnection } from 'mysql2/promise';
+import { freePort, scratchFolder, startServer } from './process.js';
+import { debianProgram, run } from './programs.js';
+
+/** A real MariaDB with the database `test`. `options` are those of a job's connection. */
+export async function startMariadb(flags: string[] = []) {
+  const server = await debianProgram('mariadbd', 'mariadb-server');
+  const [folder, port] = await Promise.all([scratchFolder('mariadb'), freePort()]);
+  const socketPath = join(folder, 'socket');
+  const common = [
+    '--no-defaults',
+    `--datadir=${join(folder, 'data')}`,
+    ...(process.getuid?.() === 0 ? ['--user=root'] : []),
+  ];
+  await run(await debianProgram('mariadb-install-db', 'mariadb-server'), [
+    ...common,
+    '--skip-test-db',
+    '--auth-root-authentication-method=normal',
+  ]);
+  const listening = ['--bind-address=127.0.0.1', `--port=${port}`, `--socket=${socketPath}`];
+  const daemon = await startServer(server, [...common, ...listening, '--character-set-server=utf8mb4', ...flags], port);
+  const options = { host: '127.0.0.1', port, user: 'loader', password: 'mariadb-secret', database: 'test' };
+  const admin = await createConnection({
+    host: '127.0.0.1',
+    port,
+    user: 'root',
+    charset: 'utf8mb4',
+    multipleStatements: true,
+    dateStrings: true,
+    supportBigNumbers: true,
+  });
+  admin.on('error', () => {});
+  await admin.query('CREATE DATABASE test; USE test');
+  for (const host of ['localhost', '127.0.0.1']) {
+    await admin.query('GRANT ALL ON *.* TO ?@? IDENTIFIED BY ?', [options.user, host, options.password]);
+  }
+  return {
+    options,
+    pid: daemon.pid,
+    /** As root. */
+    sql: async (text: string, values?: unknown[]) => (await admin.query(text, values))[0] as Record<string, unknown>[],
+    async stop() {
+      admin.destroy();
+      await daemon.stop();
+      await rm(folder, { recursive: true, force: true });
+    },
+  };
+}

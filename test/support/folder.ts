@@ -1,0 +1,33 @@
+import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { scratchFolder } from '../services/process.js';
+
+/** A folder with these files in it, removed when the test ends. */
+export async function testFolder(files: Record<string, string | Buffer> = {}) {
+  const folder = await scratchFolder('test');
+  onTestFinished(() => rm(folder, { recursive: true, force: true }));
+  await writeFiles(folder, files);
+  return folder;
+}
+
+export async function writeFiles(folder: string, files: Record<string, string | Buffer>) {
+  for (const [name, content] of Object.entries(files)) {
+    await mkdir(dirname(join(folder, name)), { recursive: true });
+    await writeFile(join(folder, name), content);
+  }
+}
+
+/** Every file below a folder, hidden ones too, relative to it. */
+export async function filesUnder(folder: string) {
+  const entries = await readdir(folder, { recursive: true, withFileTypes: true }).catch(() => []);
+  return entries
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name).slice(folder.length + 1))
+    .sort();
+}
+
+/** What unfinished loads keep in the default state store of a home. */
+export async function stateLeftovers(home: string) {
+  return (await filesUnder(join(home, 'state'))).filter((path) => /^(staging|intents|journals)\//.test(path));
+}

@@ -1,0 +1,118 @@
+/** Calls a load's steps directly, without Temporal: quick, and able to repeat, skip or race any of them. */
+import { join } from 'node:path';
+import { type Attempt, withAttempt } from '../../activities/attempt.js';
+import { DeploymentKey } from '../../activities/deployment-key.js';
+import { freshId } from '../../activities/digest.js';
+import { Rejects } from '../../activities/ledger/rejects.js';
+import type { Reject } from '../../activities/rows/chunk.js';
+import { begin } from '../../activities/steps/begin.js';
+import { abort, clearPartition, commit, discard, receipt, sendBatch } from '../../activities/steps/deliver.js';
+import { encode, gate } from '../../activities/steps/gate.js';
+import { plan, validate } from '../../activities/steps/plan.js';
+import { openScope } from '../../activities/steps/scope.js';
+import { extract, transform } from '../../activities/steps/stage.js';
+import { compileJob } from '../../client/jobs/compile.js';
+import { inMemory } from '../../client/jobs/document.js';
+import { readJob } from '../../client/jobs/read.js';
+import { sealJob } from '../../client/jobs/seal.js';
+import { readSettings } from '../../client/jobs/settings.js';
+import { NO_ROWS, type Run, type StageResult } from '../../workflows/definition/contract.js';
+
+const key = new DeploymentKey('a key for direct steps');
+
+export function attemptIn<T>(folder: string, work: (attempt: Attempt) => Promise<T>) {
+  return withAttempt(
+    { home: join(folder, 'home'), key },
+    { signal: new AbortController().signal, secrets: new Set() },
+    work,
+  );
+}
+
+/** `job` is a definition, whose paths start at `folder`, or a file's path. The home is `folder`/home, as in a `Project`. */
+export async function openSteps(folder: string, job: object | string, runOptions: Partial<Run> = {}) {
+  const compiled =
+    typeof job === 'string'
+      ? await readJob(job)
+      : await compileJob(inMemory({ name: 'test', ...job }, 'job', folder), await readSettings(folder));
+  const [first] = sealJob(compiled, key).steps;
+  if (!first) throw new Error('The job has no step.');
+  const step = {
+    step: first.sealed,
+    run: { id: `run-${freshId()}`, time: new Date().toISOString(), again: false, ...runOptions },
+  };
+  const call = <T>(work: (attempt: Attempt) => Promise<T>) => attemptIn(folder, work);
+
+  const rejects = () =>
+    call(async (attempt) => {
+      const { state } = await openScope(attempt, step.step, step.run);
+      const found: Reject[] = [];
+      for await (const reject of new Rejects(state, step.run.id, first.name).read()) found.push(reject);
+      return found;
+    });
+
+  /** Everything up to the lock. Gives nothing if all of the input has landed. */
+  async function stage() {
+    const ref = { ...step, round: 0, load: await call((attempt) => validate(attempt, step)) };
+    const clean = () => call((attempt) => discard(attempt, ref));
+    const planned = await call((attempt) => plan(attempt, ref));
+    if (planned.kind === 'nothing') return clean().then(() => undefined);
+    const planRef = { ...ref, plan: planned.plan };
+    const extracted: StageResult[] = [];
+    for (let part = 0; part < planned.parts; part++)
+      extracted.push(await call((attempt) => extract(attempt, planRef, part)));
+    const stages = [extracted];
+    for (const index of planned.transforms.keys()) {
+      if (stages.flat().some(({ overLimit }) => overLimit)) break;
+      stages.push([await call((attempt) => transform(attempt, planRef, index, stages.at(-1) ?? []))]);
+    }
+    const gated = await call((attempt) => gate(attempt, planRef, stages));
+    const payload = gated.kind === 'ready' ? gated.payload : await call((attempt) => encode(attempt, planRef, stages));
+    return {
+      parts: planned.parts,
+      abort: () => call((attempt) => abort(attempt, ref)),
+      discard: clean,
+      async begin() {
+        const result = await call((attempt) => begin(attempt, ref, payload));
+        const delivery = { ...ref, delivery: result.kind === 'begun' ? result.delivery : '' };
+        const steps = {
+          result,
+          async send() {
+            for (const group of result.kind === 'begun' ? result.groups.keys() : [])
+              await call((attempt) => sendBatch(attempt, delivery, group));
+          },
+          commit: () => call((attempt) => commit(attempt, delivery)),
+          clearPartition: () => call((attempt) => clearPartition(attempt, delivery)),
+          receipt: () => call((attempt) => receipt(attempt, delivery)),
+          async finish() {
+            await steps.send();
+            await steps.commit();
+            await steps.clearPartition();
+            return steps.receipt();
+          },
+        };
+        return steps;
+      },
+    };
+  }
+  return { run: step.run, stage, rejects };
+}
+
+/** One whole load. It throws what its first failing step threw, and retries nothing. */
+export async function loadDirectly(folder: string, job: object | string, runOptions: Partial<Run> = {}) {
+  const steps = await openSteps(folder, job, runOptions);
+  for (;;) {
+    const staged = await steps.stage();
+    if (!staged) return { ...NO_ROWS, rejects: [] };
+    try {
+      const delivery = await staged.begin();
+      const { result } = delivery;
+      if (result.kind === 'begun') return { ...(await delivery.finish()), rejects: await steps.rejects() };
+      await staged.discard();
+      if (result.kind === 'blocked') throw new Error(`The cursor has an open delivery to ${result.lock}.`);
+      if (result.kind === 'landed') return { ...result.counts, rejects: await steps.rejects() };
+    } catch (error) {
+      await staged.abort().then(staged.discard, () => {});
+      throw error;
+    }
+  }
+}
