@@ -1,7 +1,9 @@
 import { dirname, resolve } from 'node:path';
 import type { JobDefinition } from '../../workflows/definition/job.js';
+import { blanksIn } from '../importers/translation.js';
 import { compileJob, type Job } from './compile.js';
-import { displayPath, inMemory, parseYaml, readText } from './document.js';
+import { describeProblem, displayPath, inMemory, parseYaml, readText } from './document.js';
+import { InvalidJobError } from './problems.js';
 import { readSettings } from './settings.js';
 
 export interface ReadOptions {
@@ -26,7 +28,12 @@ export async function readJob(job: string | JobDefinition, { params, config }: R
   const text = await readText(job);
   const directory = dirname(resolve(job));
   const settings = await readSettings(directory, config);
-  if (!isDataxJob(text)) return compileJob(parseYaml(text, job), settings, params);
+  if (!isDataxJob(text)) {
+    const document = parseYaml(text, job);
+    const blanks = blanksIn(document.value);
+    if (blanks.length > 0) throw new InvalidJobError(blanks.map((problem) => describeProblem(document, problem)));
+    return compileJob(document, settings, params);
+  }
   const { translateDatax } = await import('../importers/datax/translate.js');
   return compileJob(
     inMemory(translateDatax(text, job, params ?? {}), `${displayPath(job)}, as translated`, directory),
