@@ -4,6 +4,7 @@ import type { ServerOptions } from '../../workflows/definition/connectors/index.
 import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
 import type { Session } from '../sinks/index.js';
+import type { Quoting } from './names.js';
 import { tlsOptions } from './tls.js';
 
 export type MysqlServer = Omit<ServerOptions<'mysql'>, 'type'>;
@@ -13,18 +14,33 @@ const PASSING_ERRORS = new Set([1021, 1040, 1053, 1114, 1203, 1205, 1213, 1290, 
 
 export const mysqlIdentifier = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
 
+/** Text that reads the same whether or not the session takes backslashes for escapes. */
+export const mysqlLiteral = (text: string): string =>
+  /[\\\0]/.test(text) ? `_utf8mb4 X'${Buffer.from(text).toString('hex')}'` : `'${text.replaceAll("'", "''")}'`;
+
+export const mysqlQuoting: Quoting = { identifier: mysqlIdentifier, literal: mysqlLiteral };
+
+/** The server quotes the value at fault, and rows must stay out of Temporal's history. */
+export const withoutMysqlValues = (message: string): string =>
+  message
+    .replace(/^(Duplicate entry|.*? value:?|Invalid .*? string:) '(?:.*'(?= for (?:key|column|function) )|.*)/s, '$1 …')
+    .replace(/(no partition for value) .*/s, '$1 …');
+
 /** What the server refused is permanent, bar a few refusals that pass. A broken connection is transient. */
 export function classifyMysqlError(error: unknown, server: MysqlServer): Error {
   if (error instanceof PermanentError || error instanceof TransientError) return error;
   const { errno, sqlState } = error as { errno?: number; sqlState?: string };
-  const message = `${server.host}:${server.port}: ${messageOf(error)}`;
+  const message = `${server.host}:${server.port}: ${withoutMysqlValues(messageOf(error))}`;
   if (errno === 1045 || errno === 1044) return new PermanentError(`${message}. Check user and password.`);
   if (codeOf(error)?.startsWith('HANDSHAKE_')) return new PermanentError(`${message}. Check tls.`);
   const isRefusal = sqlState !== undefined && errno !== undefined && !PASSING_ERRORS.has(errno);
   return isRefusal ? new PermanentError(message) : new TransientError(message);
 }
 
-/** For MySQL and all that speak its protocol. The connection is cut on abort, and closed when the attempt ends. */
+/**
+ * For MySQL and all that speak its protocol. The connection is cut on abort, and closed when the attempt ends. A server
+ * that asks for a local file gets only what the statement's own `infileStreamFactory` gives, which must ignore the path.
+ */
 export async function connectMysql(
   server: MysqlServer,
   context: Pick<Context, 'signal' | 'defer' | 'directory'>,

@@ -1,0 +1,42 @@
+/** Values that a database would alter or refuse, as DuckDB SQL. */
+import type { Rule } from '../../rows/projection.js';
+import { literal } from '../../rows/sql.js';
+
+export const NOT_NULL: Rule = { broken: (value) => `${value} IS NULL`, reason: 'The column does not take NULL.' };
+
+export const VALID_JSON: Rule = { broken: (value) => `NOT json_valid(${value})`, reason: 'The value is not JSON.' };
+
+/** The bounds are SQL; `range` says them for people. */
+export function within(low: string | bigint, high: string | bigint, range: string = `${low} to ${high}`): Rule {
+  return { broken: (value) => `${value} NOT BETWEEN ${low} AND ${high}`, reason: `The column holds ${range}.` };
+}
+
+export function matching(pattern: string, reason: string): Rule {
+  return { broken: (value) => `NOT regexp_full_match(${value}, ${literal(pattern)})`, reason };
+}
+
+export const FOUR_DIGIT_YEAR: Rule = within("'0001-01-01'", "'9999-12-31 23:59:59.999999'", 'the years 1 to 9999');
+
+const keepsDecimals = (digits: number): string => `The column keeps ${digits} decimals of a second.`;
+
+/** For timestamps. */
+export function secondDecimals(digits: number): Rule[] {
+  if (digits >= 6) return [];
+  return [{ broken: (value) => `epoch_us(${value}) % ${10 ** (6 - digits)} <> 0`, reason: keepsDecimals(digits) }];
+}
+
+/** For times of day and intervals, which travel as text. */
+export function secondDecimalsInText(digits: number): Rule {
+  return {
+    broken: (value) => `regexp_matches(${value}, ':\\d+\\.\\d{${digits}}0*[1-9]')`,
+    reason: keepsDecimals(digits),
+  };
+}
+
+/** For numbers of more than 38 digits, which travel as text. */
+export function wideDecimal(precision: number, scale: number): Rule {
+  return matching(
+    `[+-]?(0+|0*\\d{${Math.min(1, precision - scale)},${precision - scale}})(\\.\\d{0,${scale}}0*)?`,
+    `The column holds plain numbers of ${precision - scale} digits and ${scale} decimals.`,
+  );
+}

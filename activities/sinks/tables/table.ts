@@ -1,0 +1,146 @@
+/** What the family of tables shares: naming the target, matching its columns, and the rows that an overwrite replaces. */
+import { type Column, type ColumnType, STRING, sameName } from '../../../workflows/definition/column-types.js';
+import type { TableOptions } from '../../../workflows/definition/connectors/relational.js';
+import type { Target } from '../../../workflows/definition/contract.js';
+import { PermanentError } from '../../../workflows/definition/errors.js';
+import type { Context } from '../../context.js';
+import { enclosed, parseTableName, type Quoting, unquote } from '../../databases/names.js';
+import { convert } from '../../rows/conversion.js';
+import { Engine } from '../../rows/engine.js';
+import { matchColumns } from '../../rows/matching.js';
+import type { ProjectedColumn, Rule } from '../../rows/projection.js';
+import { explainRefusal } from '../../rows/reasons.js';
+import { literal } from '../../rows/sql.js';
+import { NOT_NULL } from './rules.js';
+
+/** A column as the catalog has it. JSON. */
+export interface TableColumn {
+  readonly name: string;
+  /** In the database's words, such as `int(10) unsigned`. */
+  readonly declared: string;
+  readonly charset?: string | undefined;
+  readonly takesNull: boolean;
+  readonly hasDefault: boolean;
+  readonly isGenerated: boolean;
+}
+
+export interface StoredType {
+  readonly type: ColumnType;
+  readonly rules: readonly Rule[];
+}
+
+/** Gives undefined for a type that Loadline cannot carry. */
+export type TypeMap = (column: TableColumn) => StoredType | undefined;
+
+export type WrittenColumn = ProjectedColumn & TableColumn;
+
+type Located = TableOptions & Readonly<Record<'type' | 'host' | 'database', string>> & { readonly port: number };
+
+/** `defaultSchema` is for a database that has schemas. Elsewhere, what qualifies a table is its database. */
+export function tableTarget(options: Located, defaultSchema?: string): Target {
+  const { schema, name } = parseTableName(options.table);
+  const path = defaultSchema ? [options.database, schema ?? defaultSchema, name] : [schema ?? options.database, name];
+  const host = options.host.toLowerCase().replace(/^localhost$/, '127.0.0.1');
+  const pairs = Object.entries(options.partition ?? {}).map(([key, value]) => `${key.toLowerCase()}=${value}`);
+  const partition = pairs.sort().join('/') || undefined;
+  const scope = [partition, options.where && `where ${options.where.trim()}`].filter(Boolean).join(' ');
+  return {
+    lock: `${options.type}://${host}:${options.port}/${path.join('/')}`,
+    scope,
+    description: `${options.type} table ${schema ?? options.database}.${name}${scope && ` (${scope})`}`,
+    name,
+    partition,
+  };
+}
+
+/** The columns that a load may write, in the order of `columns` if the job has that. */
+export function writableColumns(all: readonly TableColumn[], options: TableOptions): TableColumn[] {
+  const writable = all.filter(({ isGenerated }) => !isGenerated);
+  if (!options.columns) return writable;
+  const listed = [...options.columns.map(unquote), ...Object.keys(options.partition ?? {})].map((name) => {
+    const column =
+      writable.find((other) => other.name === name) ?? writable.find((other) => sameName(other.name, name));
+    if (column) return column;
+    const names = writable.map((other) => other.name).join(', ');
+    throw new PermanentError(`${options.table} has no column ${name} that can be written. It has ${names}.`);
+  });
+  return [...new Set(listed)];
+}
+
+/** For `TableFacts.columns`. */
+export function typedColumns(all: readonly TableColumn[], options: TableOptions, types: TypeMap): Column[] {
+  return writableColumns(all, options).map((column) => ({ name: column.name, type: types(column)?.type ?? STRING }));
+}
+
+/** The columns that get a value, each with its rules. The rest are left to their defaults. */
+export function writtenColumns(
+  input: readonly Column[],
+  all: readonly TableColumn[],
+  options: TableOptions,
+  types: TypeMap,
+): WrittenColumn[] {
+  const { table, match, partition } = options;
+  const generated = all.find(
+    ({ name, isGenerated }) => isGenerated && input.some((other) => sameName(other.name, name)),
+  );
+  if (generated && match === 'name') {
+    throw new PermanentError(`${table} computes its column ${generated.name} itself. Leave it out of the input.`);
+  }
+  const candidates = writableColumns(all, options).map((column): WrittenColumn => {
+    const { type = STRING, rules = [] } = types(column) ?? {};
+    return { ...column, type, rules: column.takesNull ? rules : [NOT_NULL, ...rules] };
+  });
+  const written = matchColumns(input, candidates, { target: table, match, partition }).filter(({ from }) => from);
+  const foreign = written.find((column) => !types(column));
+  if (foreign) {
+    throw new PermanentError(
+      `Column ${foreign.name} of ${table} has the type ${foreign.declared}, which Loadline cannot write. Leave it out of the input.`,
+    );
+  }
+  const needed = all.filter(({ takesNull, hasDefault, isGenerated }) => !takesNull && !hasDefault && !isGenerated);
+  const missing = needed.filter(({ name }) => !written.some((column) => column.name === name));
+  if (missing.length > 0) {
+    throw new PermanentError(
+      `The input lacks ${missing.map(({ name }) => name).join(', ')}, for which ${table} has no default. Add it in a sql transform.`,
+    );
+  }
+  return written;
+}
+
+const INEXACT_KEYS: readonly string[] = ['float', 'double', 'binary', 'timestamptz'];
+
+/**
+ * The condition on the rows that an overwrite replaces; undefined for all of them. A partition's values are converted as
+ * the rows' are, so that the database cannot read them differently.
+ */
+export async function replacedRows(
+  columns: readonly Column[],
+  options: TableOptions,
+  quoting: Quoting,
+  context: Context,
+): Promise<string | undefined> {
+  const conditions = options.where === undefined ? [] : [enclosed(options.where)];
+  let engine: Engine | undefined;
+  for (const [key, value] of Object.entries(options.partition ?? {})) {
+    const column = columns.find(({ name }) => sameName(name, key));
+    if (!column) throw new PermanentError(`${options.table} has no column ${key} to partition by.`);
+    if (INEXACT_KEYS.includes(column.type.kind)) {
+      throw new PermanentError(`A ${column.type.kind} column such as ${key} cannot name a partition. Use where.`);
+    }
+    engine ??= await Engine.open(context);
+    const { sql } = convert(literal(value), STRING, column.type);
+    const [found] = await engine.rows(
+      `SELECT (${sql})${column.type.kind === 'boolean' ? '::INT' : ''}::VARCHAR AS text`,
+    );
+    if (typeof found?.text !== 'string') throw new PermanentError(`Partition ${key}: ${explainRefusal(value, column)}`);
+    conditions.push(`${quoting.identifier(column.name)} = ${quoting.literal(found.text)}`);
+  }
+  return conditions.join(' AND ') || undefined;
+}
+
+export function refuseWholeOverwrite({ mode, table, partition, where }: TableOptions): void {
+  if (mode !== 'overwrite' || Object.keys(partition ?? {}).length > 0 || where !== undefined) return;
+  throw new PermanentError(
+    `${table} is partitioned. Name what to overwrite with partition or where; where: "true" is all of it.`,
+  );
+}
