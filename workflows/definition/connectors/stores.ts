@@ -9,7 +9,7 @@ const oss = z.strictObject({
   bucket: nonEmpty.describe('The bucket.'),
   accessKeyId: nonEmpty.describe('The access key id.'),
   accessKeySecret: secret.describe('Its secret.'),
-  region: nonEmpty.optional().describe('The region to sign for.'),
+  region: nonEmpty.optional().describe("The region to sign for. By default the endpoint's, or us-east-1."),
   pathStyle: flag.prefault(false).describe('Puts the bucket in the path, as most S3 servers other than OSS want.'),
 });
 
@@ -20,6 +20,7 @@ const sftp = z.strictObject({
   user: nonEmpty.describe('The account.'),
   password: secret.optional().describe('Its password.'),
   privateKey: secret.optional().describe('A private key, or the path of one.'),
+  passphrase: secret.optional().describe('Unlocks the private key.'),
   hostKey: nonEmpty.optional().describe("The server's public key or SHA256 fingerprint, unless known_hosts has it."),
 });
 
