@@ -6,7 +6,7 @@ import { type TypedField, typedField } from '../duckdb-types.js';
 import { Engine } from '../engine.js';
 import { stagedRows } from '../staged-rows.js';
 import type { Transform } from './index.js';
-import { exposeInput, userSelect } from './user-sql.js';
+import { exposeInput, userSelect, withoutValues } from './user-sql.js';
 
 export function sqlTransform(sql: string): Transform {
   async function bind(
@@ -29,11 +29,15 @@ export function sqlTransform(sql: string): Transform {
     },
     async *run(input, context) {
       const { select, fields } = await bind(context.engine, input, [context.workspace], context);
-      yield queryChunk(
+      const chunk = queryChunk(
         context.engine,
         `SELECT ${fields.map((field) => field.sql).join(', ')} FROM (${select})`,
         fields.map(({ field }) => field),
       );
+      yield {
+        ...chunk,
+        inspect: () => chunk.inspect().catch((error: unknown) => Promise.reject(withoutValues(error))),
+      };
     },
   };
 }

@@ -1,8 +1,14 @@
-import { PermanentError } from '../../../workflows/definition/errors.js';
+import { messageOf, PermanentError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
+import { digest } from '../../digest.js';
 import type { StagedRows } from '../chunk.js';
-import type { Engine } from '../engine.js';
-import { literal } from '../sql.js';
+import { type Engine, QueryError } from '../engine.js';
+import { identifier, literal } from '../sql.js';
+import type { Call } from './functions/call.js';
+import { CLOCK_KEYWORDS } from './functions/clock.js';
+import { FUNCTIONS } from './functions/index.js';
+import { refusalOf } from './refusals.js';
+import { nodesOf, parseSelect, type SyntaxNode, stringConstant, toSql } from './syntax-tree.js';
 
 /** Readies an engine for users' SQL: it sees `input`, and no file but those rows and the folders given. */
 export async function exposeInput(
@@ -15,11 +21,75 @@ export async function exposeInput(
   await engine.confine(input.files, folders);
 }
 
-/** Checks that the text is one SELECT, and gives it in a form that can stand inside parentheses. */
-export async function userSelect(engine: Engine, sql: string, _context: Context): Promise<string> {
-  const [row] = await engine.rows(`SELECT json_serialize_sql(${literal(sql)})::VARCHAR AS tree`);
-  const tree: { error: boolean; error_message?: string; statements?: unknown[] } = JSON.parse(String(row?.tree));
-  if (tree.error) throw new PermanentError(`The SQL is not a valid SELECT: ${tree.error_message}`);
-  if (tree.statements?.length !== 1) throw new PermanentError('The SQL must be one SELECT over the table input.');
-  return `${sql.replace(/;\s*$/, '')}\n`;
+type Scope = Pick<Call, 'now' | 'define'>;
+
+/** Points a call of one of Loadline's functions at a macro made for its constant arguments. */
+function expandCall(node: SyntaxNode, scope: Scope): void {
+  const name = node.function_name?.toLowerCase() ?? '';
+  const expand = FUNCTIONS.get(name);
+  if (!expand) return;
+  // What stands before the name is a schema or, as in `line.get_json_object(…)`, the first argument.
+  const prefix = node.qualified_name?.path.slice(0, -1) ?? [];
+  const isChained = prefix.some((part) => !/^(system|main|pg_catalog)$/i.test(part));
+  const receiver = { expression: { class: 'COLUMN_REF', type: 'COLUMN_REF', column_names: prefix } };
+  const given = [...(isChained ? [receiver] : []), ...(node.arguments ?? [])];
+  const args = given.map((_, index) => `_argument${index}`);
+  const body = expand({ ...scope, name, args, constants: given.map(({ expression }) => stringConstant(expression)) });
+  if (body === undefined) return;
+  const definition = `(${args.join(', ')}) AS ${body}`;
+  const macro = `${name}_${digest(definition)}`;
+  scope.define(macro, definition);
+  Object.assign(node, {
+    function_name: macro,
+    schema: '',
+    catalog: '',
+    qualified_name: { path: [macro] },
+    arguments: given,
+  });
+}
+
+function freezeKeyword(node: SyntaxNode, scope: Scope): void {
+  const name = CLOCK_KEYWORDS.get(node.column_names?.at(-1)?.toLowerCase() ?? '');
+  if (name) scope.define(name, `() AS ${FUNCTIONS.get(name)?.({ ...scope, name, args: [], constants: [] })}`);
+}
+
+/** DuckDB ends a message with the statement, which by now is not the one that the user wrote. */
+const withoutStatement = (error: unknown): string => messageOf(error).replace(/\s*\nLINE \d+:.*/s, '');
+
+function explainBinding(error: unknown, sql: string): string {
+  const message = withoutStatement(error);
+  const [, name] = /Referenced column "(.*)" (?:was )?not found/.exec(message) ?? [];
+  const isQuoted = name !== undefined && sql.includes(`"${name}"`);
+  return isQuoted ? `${message}\nDouble quotes name a column. If "${name}" is text, write '${name}'.` : message;
+}
+
+/** A failure while the rows were read. DuckDB quotes the value at fault, and rows stay out of a run's history. */
+export function withoutValues(error: unknown): unknown {
+  if (!(error instanceof QueryError) || /^Out of Memory|format_string: /.test(error.message)) return error;
+  const [firstLine = ''] = withoutStatement(error).split('\n');
+  const message = firstLine.replace(/(?<!\w)["'(].*["')]|["'].*|(?<![\w(,])-?\d[\d.e+-]*/g, '…');
+  const advice = message.startsWith('Conversion') ? ' TRY_CAST gives NULL for such a value.' : '';
+  return new PermanentError(`The SQL failed on a row: ${message.replace(/[.!]$/, '')}.${advice}`);
+}
+
+/**
+ * Checks that the text is one SELECT over `input`, defines the functions that it names and no others, and gives it in a
+ * form that can stand inside parentheses.
+ */
+export async function userSelect(engine: Engine, sql: string, context: Context): Promise<string> {
+  const tree = await parseSelect(engine, sql);
+  const macros = new Map<string, string>();
+  const scope: Scope = { now: `${literal(context.run.time)}::TIMESTAMPTZ`, define: macros.set.bind(macros) };
+  for (const [node, withQueries] of nodesOf(tree)) {
+    const refusal = refusalOf(node, withQueries);
+    if (refusal) throw new PermanentError(refusal);
+    expandCall(node, scope);
+    freezeKeyword(node, scope);
+  }
+  for (const [name, definition] of macros) await engine.run(`CREATE OR REPLACE MACRO ${identifier(name)}${definition}`);
+  const select = await toSql(engine, tree);
+  await engine.describe(select).catch((error: unknown) => {
+    throw error instanceof QueryError ? new PermanentError(explainBinding(error, sql)) : error;
+  });
+  return select;
 }
