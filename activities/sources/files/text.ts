@@ -20,10 +20,10 @@ interface Head {
 }
 
 export function textFormat(store: Store, options: FileReading): FileFormat {
-  const { format, delimiter, quote, nullValue = '' } = options;
+  const { format, delimiter = ',', quote = '"', nullValue = '', skip = 0, header = true } = options;
   const dialect: Dialect =
     format === 'csv' ? { delimiter, quote: quote === 'none' ? undefined : quote, nullValue } : {};
-  const hasHeader = format === 'csv' && options.header;
+  const hasHeader = format === 'csv' && header;
 
   async function readHead(file: Entry): Promise<Head> {
     const scanner = new Scanner(dialect);
@@ -32,12 +32,8 @@ export function textFormat(store: Store, options: FileReading): FileFormat {
       bytes = Buffer.concat([bytes, more]);
       const whole = bytes.length >= file.size ? Buffer.concat([bytes, Buffer.of(LF)]) : bytes;
       let [offset, line] = [bytes.subarray(0, BOM.length).equals(BOM) ? BOM.length : 0, 1];
-      for (; line <= options.skip && whole.includes(LF, offset); line++) offset = whole.indexOf(LF, offset) + 1;
-      for (
-        let end = scanner.scan(whole, offset);
-        end !== -1 && line > options.skip;
-        end = scanner.scan(whole, offset)
-      ) {
+      for (; line <= skip && whole.includes(LF, offset); line++) offset = whole.indexOf(LF, offset) + 1;
+      for (let end = scanner.scan(whole, offset); end !== -1 && line > skip; end = scanner.scan(whole, offset)) {
         const fields = scanner.texts(whole);
         const isBlank = fields.length === 1 && fields[0]?.trim() === '';
         if (!isBlank && !hasHeader) return { fields, offset, line };
