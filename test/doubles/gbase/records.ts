@@ -76,7 +76,9 @@ export function readRecords(file: Buffer, load: LoadStatement, columns: TableCol
     const values = fields.map((field) => readValue(field, load));
     const skip = (column: number, reason: string) =>
       skipped.push({ offset, data: file.subarray(offset, next), column, reason });
-    const bad = columns.findIndex((column, position) => !fits(values[position], column, load) || (refused && values[position] === refused));
+    const bad = columns.findIndex(
+      (column, position) => !fits(values[position], column, load) || (refused && values[position] === refused),
+    );
     if (values.length !== columns.length) skip(0, 'Wrong number of fields');
     else if (bad !== -1) skip(bad + 1, 'Out of range value');
     else rows.push(values);
