@@ -1,0 +1,156 @@
+/** A compute (BE) node's HTTP port. Every failure is a 200, and the transaction opens before the body is read. */
+import { randomUUID } from 'node:crypto';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { type Cluster, type LoadFault, type Partition, Refusal, type Transaction, takeFirst } from './cluster.js';
+import { type Plan, plan, scan, separator } from './scanner.js';
+
+const ERROR_LOG_ROWS = 50;
+const MAX_JSON_DOCUMENT = 100 * 2 ** 20;
+const JOB_STATUS = { PREPARE: 'RUNNING', PRECOMMITTED: 'PRECOMMITTED', COMMITTED: 'FINISHED', VISIBLE: 'FINISHED' };
+
+export const LOAD_PATH = /^\/api\/([^/]+)\/([^/]+)\/_stream_load\??$/;
+
+async function countLines(request: IncomingMessage, delimiter: string) {
+  const byte = delimiter.charCodeAt(delimiter.length - 1);
+  let [lines, last] = [0, byte];
+  for await (const data of request as AsyncIterable<Buffer>) {
+    for (let at = data.indexOf(byte); at !== -1; at = data.indexOf(byte, at + 1)) lines++;
+    last = data[data.length - 1];
+  }
+  return lines + Number(last !== byte);
+}
+
+/** The checks that come before the label is looked at, in Doris's order. */
+function admit(cluster: Cluster, request: IncomingMessage, headers: Record<string, string>) {
+  const [, database, table] = (LOAD_PATH.exec(request.url ?? '') ?? []).map(decodeURIComponent);
+  if (!headers.authorization?.startsWith('Basic ')) throw new Refusal('no valid Basic authorization');
+  if (headers.label && (headers.group_commit ?? 'off_mode') !== 'off_mode')
+    throw new Refusal("label and group_commit can't be set at the same time");
+  if (!['csv', 'json'].includes(headers.format ?? 'csv'))
+    throw new Refusal(`unknown data format, format=${headers.format}`);
+  if (!headers['content-length'] === !headers['transfer-encoding'])
+    throw new Refusal('content_length is empty and transfer-encoding!=chunked');
+  const isOneDocument = headers.format === 'json' && headers.read_json_by_line !== 'true';
+  if (isOneDocument && Number(headers['content-length']) > MAX_JSON_DOCUMENT) throw new Refusal('body exceed max size');
+  if (!cluster.accepts(headers.authorization)) throw new Refusal('Access denied for user');
+  if (database !== cluster.settings.database) throw new Refusal(`unknown database, database=${database}`);
+  const found = cluster.table(table);
+  if (!/^[\w-]{1,128}$/.test(headers.label ?? 'none')) throw new Refusal(`Label format error. label: ${headers.label}`);
+  return found;
+}
+
+async function read(cluster: Cluster, request: IncomingMessage, planned: Plan) {
+  if (cluster.settings.discard) {
+    const loaded = await countLines(request, separator(planned.headers.line_delimiter ?? '\n'));
+    const [partition] = planned.partitions;
+    const publish = () => {
+      partition.discarded += loaded;
+      partition.version++;
+    };
+    return { body: Buffer.alloc(0), loaded, errors: [], publish };
+  }
+  const body = Buffer.concat(await request.toArray());
+  const { accepted, errors } = scan(planned, body);
+  const publish = () => {
+    for (const [partition, row] of accepted) partition.rows.push(row);
+    for (const partition of new Set<Partition>(accepted.map(([into]) => into))) partition.version++;
+  };
+  return { body, loaded: accepted.length, errors, publish };
+}
+
+async function streamLoad(cluster: Cluster, request: IncomingMessage, response: ServerResponse) {
+  const headers = Object.fromEntries(
+    Object.entries(request.headers).map(([name, value]) => [name, Buffer.from(String(value), 'latin1').toString()]),
+  );
+  // A table with group commit drops the label of a chunked request, unless it is turned off.
+  const keepsLabel = !headers['transfer-encoding'] || headers.group_commit === 'off_mode' || !cluster.hasGroupCommit;
+  const label = (keepsLabel && headers.label) || randomUUID();
+  const reply: Record<string, unknown> = {
+    TxnId: -1,
+    Label: label,
+    Comment: '',
+    TwoPhaseCommit: 'false',
+    Status: 'Success',
+    Message: 'OK',
+    NumberTotalRows: 0,
+    NumberLoadedRows: 0,
+    NumberFilteredRows: 0,
+    NumberUnselectedRows: 0,
+    LoadBytes: 0,
+    LoadTimeMs: 0,
+  };
+  let transaction: Transaction | undefined;
+  let fault: LoadFault | undefined;
+  /** Whether the fault ends the load here. */
+  const strikes = async (at: LoadFault['at']) => {
+    if (fault?.at !== at) return false;
+    await fault.hold?.();
+    if (typeof fault.reply === 'object') Object.assign(reply, fault.reply);
+    return Boolean(fault.drop || fault.reply);
+  };
+
+  async function load() {
+    const table = admit(cluster, request, headers);
+    const existing = cluster.labels.get(label);
+    if (existing && existing.state !== 'ABORTED') {
+      reply.Status = 'Label Already Exists';
+      reply.ExistingJobStatus = cluster.existingJobStatuses.shift() ?? JOB_STATUS[existing.state];
+      reply.Message = `errCode = 2, detailMessage = Label [${label}] has already been used, relate to txn [${existing.id}]`;
+      return;
+    }
+    transaction = { id: cluster.nextId(), state: 'PREPARE' };
+    const opened = transaction;
+    cluster.labels.set(label, opened);
+    reply.TxnId = opened.id;
+    const planned = plan(table, headers);
+    fault = takeFirst(cluster.loadFaults, ({ when }) => when?.(label) ?? true);
+    if (await strikes('headers')) return;
+    if (headers.expect) response.writeContinue();
+    const { body, loaded, errors, publish } = await read(cluster, request, planned);
+    const record = { node: request.socket.localPort ?? 0, table: table.name, headers, body, status: 'Fail', rows: 0 };
+    if (!cluster.settings.discard) cluster.loads.push(record);
+    const total = loaded + errors.length;
+    Object.assign(reply, { NumberTotalRows: total, NumberLoadedRows: loaded, NumberFilteredRows: errors.length });
+    reply.LoadBytes = Number(headers['content-length'] ?? body.length);
+    if (errors.length > 0) {
+      const file = cluster.errorLogs.push(`${errors.slice(0, ERROR_LOG_ROWS).join('\n')}\n`) - 1;
+      reply.ErrorURL = `http://127.0.0.1:${request.socket.localPort}/api/_load_error_log?file=${file}`;
+    }
+    if (await strikes('body')) return;
+    if (errors.length / total > Number(headers.max_filter_ratio ?? 0))
+      throw new Refusal('[DATA_QUALITY_ERROR]too many filtered rows');
+    Object.assign(record, { status: 'Success', rows: loaded });
+    opened.state = 'COMMITTED';
+    const makeVisible = () => {
+      publish();
+      cluster.finish(label, opened, 'VISIBLE');
+    };
+    if (fault?.publishAfter) void fault.publishAfter.then(makeVisible);
+    else makeVisible();
+    await strikes('commit');
+  }
+
+  try {
+    await load();
+  } catch (error) {
+    if (!(error instanceof Refusal) && request.complete) throw error;
+    const { message } = error as Error;
+    reply.Status = 'Fail';
+    reply.Message = message.startsWith('[')
+      ? message
+      : `[ANALYSIS_ERROR]TStatus: errCode = 2, detailMessage = ${message}`;
+  }
+  if (transaction?.state === 'PREPARE') cluster.finish(label, transaction, 'ABORTED');
+  if (fault?.drop) return void request.socket.destroy();
+  response.writeHead(fault?.httpStatus ?? 200, { 'content-type': 'application/json' });
+  response.end(typeof fault?.reply === 'string' ? fault.reply : JSON.stringify(reply, null, 4));
+}
+
+export function computeNode(cluster: Cluster) {
+  const handle = (request: IncomingMessage, response: ServerResponse) => {
+    if (request.method === 'PUT' && LOAD_PATH.test(request.url ?? '')) return streamLoad(cluster, request, response);
+    const log = cluster.errorLogs[Number(/^\/api\/_load_error_log\?file=(\d+)$/.exec(request.url ?? '')?.[1])];
+    return response.writeHead(log ? 200 : 404).end(log ?? 'Not Found');
+  };
+  return createServer({ requestTimeout: 0, maxHeaderSize: 2 ** 20 }, handle).on('checkContinue', handle);
+}

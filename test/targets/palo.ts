@@ -1,0 +1,65 @@
+/** PALO targets on the double, or on a real cluster if `LOADLINE_TEST_DORIS` is `mysql://user:password@host:9030/db`. */
+import { createConnection } from 'mysql2/promise';
+import { onTestFinished } from 'vitest';
+import { freshId } from '../../activities/digest.js';
+import { startDoris } from '../doubles/doris/index.js';
+import type { MakeTarget, TargetOptions } from '../support/target.js';
+
+type Rows = Record<string, string | null>[];
+
+async function realCluster(url: URL) {
+  const [user, password, database] = [url.username, url.password, url.pathname.slice(1)].map(decodeURIComponent);
+  const account = { host: url.hostname, port: Number(url.port || 9030), user, password, database };
+  const connection = await createConnection({ ...account, typeCast: (field) => field.string('utf8') });
+  return {
+    options: { type: 'palo', ...account },
+    sql: async (text: string) => (await connection.query(text))[0] as Rows,
+    stop: () => connection.destroy(),
+  };
+}
+
+async function double(route: NonNullable<TargetOptions['route']>) {
+  const doris = await startDoris();
+  const computeNodes = await Promise.all(doris.nodes.map(async ({ port }) => `127.0.0.1:${await route(port)}`));
+  return { ...doris, options: { ...doris.options, port: await route(doris.options.port), computeNodes } };
+}
+
+/** A new table, dropped when the test ends. `definition` runs from its columns up to DISTRIBUTED BY; it has an `id`. */
+export async function paloTable(definition: string, route: TargetOptions['route'] = async (port) => port) {
+  const address = process.env.LOADLINE_TEST_DORIS;
+  const { options, sql, stop } = await (address ? realCluster(new URL(address)) : double(route));
+  const table = `t_${freshId()}`;
+  onTestFinished(() => sql(`DROP TABLE IF EXISTS ${table} FORCE`).then(stop));
+  await sql(
+    `CREATE TABLE ${table} ${definition} DISTRIBUTED BY HASH(id) BUCKETS 1 PROPERTIES ("replication_num" = "1")`,
+  );
+  return {
+    to: { ...options, table },
+    table,
+    sql,
+    select: async (columns = '*') =>
+      (await sql(`SELECT ${columns} FROM ${table}`)).sort((a, b) => Number(a.id) - Number(b.id)),
+    leftovers: async () => [
+      ...(await sql(`SHOW TEMPORARY PARTITIONS FROM ${table}`)).map((row) => String(row.PartitionName)),
+      ...(await sql("SHOW TABLES LIKE 'loadline%'")).map((row) => String(Object.values(row)[0])),
+    ],
+  };
+}
+
+function paloTarget(definition: string, options: object): MakeTarget {
+  return async ({ route }) => {
+    const { to, select, leftovers } = await paloTable(definition, route);
+    return {
+      to: { ...to, ...options },
+      rows: async () => (await select('id, name')).map(({ id, name }) => ({ id: Number(id), name })),
+      leftovers,
+    };
+  };
+}
+
+export const paloWholeTable = paloTarget('(id bigint, name varchar(50)) DUPLICATE KEY(id)', {});
+
+export const paloPartition = paloTarget(
+  '(id bigint, dt date NOT NULL, name varchar(50)) DUPLICATE KEY(id, dt) PARTITION BY RANGE(dt) ()',
+  { partition: { dt: '20260101' } },
+);
