@@ -29,6 +29,7 @@ export function activity<Args extends unknown[], Result>(
     const context = ActivityContext.current();
     const { info, cancellationSignal: signal } = context;
     const secrets = new Set<string>();
+    if (info.attempt > 1) environment.metrics?.retried(info.activityType);
     let rows = 0;
     const timer = info.isLocal
       ? undefined

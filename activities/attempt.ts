@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import type { Context } from './context.js';
 import type { DeploymentKey } from './deployment-key.js';
 import { freshId } from './digest.js';
+import type { Metrics } from './metrics.js';
 
 /** What a process gives to every activity that it runs. */
 export interface Environment {
   readonly home: string;
   readonly key: DeploymentKey;
+  readonly metrics?: Metrics | undefined;
 }
 
 /** One try at an activity, or one command's look at a job: it owns the scratch files and connections that it opens. */

@@ -4,6 +4,7 @@ export type { Job } from './jobs/compile.js';
 export { InvalidJobError } from './jobs/problems.js';
 export { defineJob, type ReadOptions, readJob } from './jobs/read.js';
 export { Loadline } from './loadline.js';
+export type { BackfillOptions } from './runs/backfill.js';
 export type { RunHandle } from './runs/handle.js';
 export type { RunFilter } from './runs/list.js';
 export type { StartOptions } from './runs/start.js';

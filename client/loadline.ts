@@ -2,18 +2,20 @@ import type { Reject } from '../activities/rows/chunk.js';
 import type { JobDefinition } from '../workflows/definition/job.js';
 import type { Job } from './jobs/compile.js';
 import { type ReadOptions, readJob } from './jobs/read.js';
+import { type BackfillOptions, startBackfill } from './runs/backfill.js';
 import { ended, RunHandle } from './runs/handle.js';
 import { withRetries } from './runs/history.js';
 import { listRuns, type RunFilter } from './runs/list.js';
 import { adopt, type OwnWorker } from './runs/own-worker.js';
 import { retryRun, type Started, type StartOptions, startRun } from './runs/start.js';
 import { describeRun, type RunStatus, runStatus } from './runs/status.js';
+import type { Applied } from './schedules/schedules.js';
 import { openSession, type Session, type SessionOptions } from './session.js';
 
 /** A job file's path, a definition, or a job that `readJob` has already checked. */
 export type JobLike = string | JobDefinition | Job;
 
-export const toJob = (job: JobLike, options: ReadOptions): Promise<Job> | Job =>
+const toJob = (job: JobLike, options: ReadOptions): Promise<Job> | Job =>
   typeof job !== 'string' && 'head' in job ? job : readJob(job, options);
 
 /** Runs, watches and cancels jobs, on the cluster at `TEMPORAL_ADDRESS` or else on the embedded server. */
@@ -34,6 +36,16 @@ export class Loadline {
   /** Starts a run and waits for its end. */
   async run(job: JobLike, options: ReadOptions & StartOptions = {}): Promise<RunStatus> {
     return (await this.start(job, options)).result();
+  }
+
+  /** Starts one run for each time in a range that has not succeeded. */
+  async backfill(job: JobLike, options: ReadOptions & BackfillOptions): Promise<RunHandle> {
+    return this.#follow(await startBackfill(this.session, await toJob(job, options), options));
+  }
+
+  /** Creates, updates or removes the job's schedule, so that it is as the job says. */
+  async schedule(job: JobLike, options: ReadOptions = {}): Promise<Applied> {
+    return (await import('./schedules/schedules.js')).applySchedule(this.session, await toJob(job, options));
   }
 
   /** Redoes the steps of a run that did not finish, with the job and the time that it had. */

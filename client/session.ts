@@ -1,5 +1,5 @@
 import { Client, Connection } from '@temporalio/client';
-import { type ConnectOptions, type Deployment, readDeployment, type Variables } from '../worker/deployment.js';
+import { type ConnectOptions, type Deployment, readDeployment, uiLink, type Variables } from '../worker/deployment.js';
 import { ensureServer } from '../worker/embedded/server.js';
 import { SEARCH_ATTRIBUTES } from '../workflows/definition/contract.js';
 import { messageOf, PermanentError } from '../workflows/definition/errors.js';
@@ -61,7 +61,7 @@ async function connectCluster({ address, apiKey, tls }: ConnectOptions, namespac
 export async function openSession({ variables, say = () => {} }: SessionOptions = {}): Promise<Session> {
   const deployment = await readDeployment(variables);
   const { cluster, namespace } = deployment;
-  const { connection, ui, ...server } = cluster
+  const { connection, ...server } = cluster
     ? { ...cluster, connection: await connectCluster(cluster, namespace) }
     : await ensureServer(deployment, say);
   let searchable: Promise<boolean> | undefined;
@@ -70,8 +70,7 @@ export async function openSession({ variables, say = () => {} }: SessionOptions 
     server,
     client: new Client({ connection, namespace }),
     isEmbedded: !cluster,
-    link: (...path) =>
-      ui && [ui.replace(/\/$/, ''), 'namespaces', ...[namespace, ...path].map(encodeURIComponent)].join('/'),
+    link: (...path) => uiLink(server, namespace, ...path),
     isSearchable() {
       searchable ??= cluster ? hasSearchAttributes(connection, namespace) : Promise.resolve(true);
       return searchable;

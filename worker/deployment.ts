@@ -8,6 +8,8 @@ export type Variables = Readonly<Record<string, string | undefined>>;
 
 export interface ConnectOptions {
   readonly address: string;
+  /** The Temporal UI. */
+  readonly ui?: string | undefined;
   readonly apiKey?: string;
   readonly tls?: {
     readonly serverNameOverride?: string;
@@ -24,12 +26,16 @@ export interface Deployment {
   /** The queue that `loadline worker` serves. */
   readonly queue: string;
   /** Absent when Loadline starts its own server. */
-  readonly cluster?: ConnectOptions & { readonly ui?: string | undefined };
+  readonly cluster?: ConnectOptions;
   readonly variables: Variables;
 }
 
 export const homeOf = (variables: Variables): string =>
   resolve(variables.LOADLINE_HOME || join(homedir(), '.loadline'));
+
+export function uiLink({ ui }: ConnectOptions, namespace: string, ...path: readonly string[]): string | undefined {
+  return ui && [ui.replace(/\/$/, ''), 'namespaces', ...[namespace, ...path].map(encodeURIComponent)].join('/');
+}
 
 /** The names are those of Temporal's own tools. */
 async function tlsOf(variables: Variables): Promise<ConnectOptions['tls']> {

@@ -5,8 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { DefaultLogger, type LogEntry, type LogLevel, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { scratchRoot } from '../activities/attempt.js';
 import { buildActivities } from '../activities/index.js';
+import { Metrics } from '../activities/metrics.js';
 import { codeOf } from '../workflows/definition/errors.js';
-import type { ConnectOptions, Deployment } from './deployment.js';
+import { type ConnectOptions, type Deployment, uiLink } from './deployment.js';
 import { isAbandoned } from './embedded/queues.js';
 
 export const WORKFLOW_BUNDLE = fileURLToPath(new URL('./workflow-bundle.js', import.meta.url));
@@ -78,7 +79,13 @@ export async function startWorker(
     identity: `loadline ${process.pid}@${hostname()}`,
     taskQueue: options.queue,
     workflowBundle: { codePath: WORKFLOW_BUNDLE },
-    activities: buildActivities({ home, key, isAbandoned: (queue) => isAbandoned(home, queue) }),
+    activities: buildActivities({
+      home,
+      key,
+      metrics: new Metrics(Runtime.instance().metricMeter),
+      isAbandoned: (queue) => isAbandoned(home, queue),
+      linkTo: (run) => uiLink(server, namespace, 'workflows', run),
+    }),
     maxConcurrentActivityTaskExecutions: options.activities ?? DEFAULT_ACTIVITIES,
     maxConcurrentLocalActivityExecutions: 16,
     maxCachedWorkflows: 1000,

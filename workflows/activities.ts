@@ -5,6 +5,7 @@ import {
   scheduleActivity,
 } from '@temporalio/workflow';
 import type { RetryOptions, SinkActivities, StepActivities } from './definition/contract.js';
+import type { RunActivities } from './definition/run-contract.js';
 
 /** Liveness is the heartbeat's business, so an attempt that keeps beating may take as long as it needs. */
 const LONGEST_ATTEMPT = '7 days';
@@ -43,8 +44,14 @@ export const steps = (retry: RetryOptions, summary: string): StepActivities => p
 export const sinkSteps = (sink: string, retry: RetryOptions, summary: string): SinkActivities =>
   proxy(`${sink}.`, optionsFor(retry, summary));
 
+const PATIENT: RetryOptions = { attempts: 35, maxInterval: 60_000, heartbeat: 30_000 };
+
+export const runSteps = (summary: string, retry: RetryOptions = PATIENT): RunActivities =>
+  proxy('', optionsFor(retry, summary));
+
 /** For look-ups that take milliseconds and change no target. */
-export const quickSteps: Pick<StepActivities, 'describe' | 'inspectLock'> = proxyLocalActivities<StepActivities>({
+export const quickSteps: Pick<StepActivities, 'describe' | 'inspectLock'> &
+  Pick<RunActivities, 'openRun' | 'missingJobs' | 'closeRun'> = proxyLocalActivities<StepActivities & RunActivities>({
   startToCloseTimeout: '2 minutes',
   retry: { maximumInterval: '1 minute', maximumAttempts: 35 },
 });

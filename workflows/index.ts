@@ -1,3 +1,4 @@
+export { backfill } from './backfill.js';
 export { deliver, settle } from './deliver.js';
 export { job } from './job.js';
 export { load } from './load.js';

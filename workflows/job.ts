@@ -1,37 +1,51 @@
-import { CancellationScope, CancelledFailure, setCurrentDetails, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  CancelledFailure,
+  isCancellation,
+  setCurrentDetails,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { quickSteps } from './activities.js';
+import { Courtesies } from './courtesies.js';
 import { type JobInput, type JobStep, NO_ROWS, type Run, type StepReport, stepMemoKey } from './definition/contract.js';
 import { reportTable } from './definition/report-table.js';
-import { failure } from './failures.js';
+import type { RunRef } from './definition/run-contract.js';
+import { formatDuration } from './definition/units.js';
+import { explain, failure } from './failures.js';
 import { runStep } from './run-step.js';
 import { nominalTime, SearchIndex } from './search.js';
+import { pauseSince } from './waiting.js';
 
-/** One run of a job: each step starts once those that it needs have completed. */
-export async function job(input: JobInput): Promise<Record<string, StepReport>> {
-  const { steps, head } = input.job;
-  const { workflowId, startTime } = workflowInfo();
-  const run: Run = {
-    again: false,
-    ...input.run,
-    id: workflowId,
-    time: input.run.time ?? (nominalTime() ?? startTime).toISOString(),
-  };
-  const reports = new Map(
-    steps.map(({ name }): [string, StepReport] => [name, input.done?.[name] ?? { status: 'pending', ...NO_ROWS }]),
-  );
-  const search = new SearchIndex(input.searchable);
-  upsertMemo({
-    job: head.spec.job,
-    time: run.time,
-    steps: [...reports.keys()],
-    ...Object.fromEntries([...reports].map(([name, report]) => [stepMemoKey(name), report])),
-  });
+const CAUSES_SHOWN = 10;
 
+type Reports = Map<string, StepReport>;
+
+async function awaitOtherJobs(ref: RunRef): Promise<void> {
+  const { after, afterTimeoutMs } = ref.head.spec;
+  if (after.length === 0) return;
+  const start = Date.now();
+  for (;;) {
+    const missing = (await quickSteps.missingJobs(ref)).join(' and ');
+    upsertMemo({ waitingFor: missing && `${missing} to succeed for the same date` });
+    if (!missing) return;
+    if (Date.now() >= start + afterTimeoutMs) {
+      throw failure(
+        `${missing} did not succeed for the same date within ${formatDuration(afterTimeoutMs)}. Retry this run once it has.`,
+      );
+    }
+    await pauseSince(start, 'waiting for other jobs', start + afterTimeoutMs);
+  }
+}
+
+/** Each step starts once those that it needs have completed. A failed one skips only what depends on it. */
+async function runSteps({ job: { steps }, searchable }: JobInput, run: Run, reports: Reports): Promise<void> {
+  const search = new SearchIndex(searchable);
   const publish = (name: string, report: StepReport): void => {
     reports.set(name, report);
     upsertMemo({ [stepMemoKey(name)]: report });
     setCurrentDetails(reportTable(reports));
   };
-
   const endings = new Map<string, Promise<void>>();
   const ending = (step: JobStep): Promise<void> => {
     const known = endings.get(step.name) ?? start(step);
@@ -42,8 +56,9 @@ export async function job(input: JobInput): Promise<Record<string, StepReport>> 
     if (reports.get(step.name)?.status === 'completed') return;
     await Promise.all(steps.filter(({ name }) => step.needs.includes(name)).map(ending));
     const unmet = step.needs.find((name) => reports.get(name)?.status !== 'completed');
-    if (unmet !== undefined)
+    if (unmet !== undefined) {
       return publish(step.name, { status: 'skipped', ...NO_ROWS, note: `It needs ${unmet}, which did not complete.` });
+    }
     const report = await runStep(step, {
       run,
       isAlone: steps.length === 1,
@@ -53,12 +68,60 @@ export async function job(input: JobInput): Promise<Record<string, StepReport>> 
     publish(step.name, report);
   };
   await Promise.all(steps.map(ending));
+}
 
-  const unfinished = [...reports].filter(([, { status }]) => status !== 'completed');
-  if (unfinished.length === 0) return Object.fromEntries(reports);
-  if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled.');
-  const causes = unfinished.flatMap(([name, { error }]) =>
-    error ? [steps.length > 1 ? `${name}: ${error.message}` : error.message] : [],
+/** One run of a job. */
+export async function job(input: JobInput): Promise<Record<string, StepReport>> {
+  const { steps, head } = input.job;
+  const { workflowId: id, startTime } = workflowInfo();
+  const scheduledAt = nominalTime();
+  const run: Run = { again: false, ...input.run, id, time: input.run.time ?? (scheduledAt ?? startTime).toISOString() };
+  const ref = { head, run };
+  const reports: Reports = new Map(
+    steps.map(({ name }) => [name, input.done?.[name] ?? { status: 'pending', ...NO_ROWS }]),
   );
-  throw failure(causes.slice(0, 10).join('\n'));
+  const stepMemos = [...reports].map(([name, report]) => [stepMemoKey(name), report]);
+  upsertMemo({ time: run.time, steps: [...reports.keys()], ...Object.fromEntries(stepMemos) });
+
+  const courtesies = new Courtesies(ref);
+  let stopWatching: (() => Promise<void>) | undefined;
+  let error: string | undefined;
+  try {
+    const opening =
+      scheduledAt || head.spec.deadline ? await quickSteps.openRun(ref, scheduledAt !== undefined) : undefined;
+    if (opening?.isRepeat) {
+      upsertMemo({
+        steps: [],
+        warnings: ['Nothing was loaded: the clocks went back, and this time of day has already had its run.'],
+      });
+      return {};
+    }
+    stopWatching = opening?.deadline && courtesies.watchDeadline(opening.deadline, () => Object.fromEntries(reports));
+    await awaitOtherJobs(ref);
+    await runSteps(input, run, reports);
+  } catch (cause) {
+    error = isCancellation(cause) ? undefined : explain(cause);
+    if (error) upsertMemo({ error });
+  }
+
+  const hasSucceeded = [...reports.values()].every(({ status }) => status === 'completed');
+  const wasCancelled = CancellationScope.current().consideredCancelled && !hasSucceeded;
+  const event = { event: hasSucceeded ? 'success' : 'failure', error, steps: Object.fromEntries(reports) } as const;
+  const causes = [...reports].flatMap(([name, report]) =>
+    report.error ? [(steps.length > 1 ? `${name}: ` : '') + report.error.message] : [],
+  );
+  await CancellationScope.nonCancellable(async () => {
+    await stopWatching?.();
+    if (wasCancelled) return;
+    const closed = await quickSteps.closeRun(ref, event).catch((cause: unknown) => {
+      if (!hasSucceeded) return undefined;
+      const message = `The rows have landed, but the run could not be recorded: ${explain(cause)}`;
+      upsertMemo({ error: message });
+      throw failure(message);
+    });
+    await Promise.all([courtesies.notify(closed?.notifiers ?? [], event), closed?.isUntidy && courtesies.tidy()]);
+  });
+  if (wasCancelled) throw new CancelledFailure('Cancelled.');
+  if (!hasSucceeded) throw failure(error ?? causes.slice(0, CAUSES_SHOWN).join('\n'));
+  return event.steps;
 }

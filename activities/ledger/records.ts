@@ -41,6 +41,8 @@ export interface Receipt extends DeliveryRecord {
   readonly job: string;
   readonly step: string;
   readonly counts: Counts;
+  /** Of the rows in the target's format. */
+  readonly bytes: number;
   readonly landedAt: string;
   /** The files that the delivery added to a folder. */
   readonly published?: readonly string[] | undefined;

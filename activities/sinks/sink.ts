@@ -1,6 +1,7 @@
 import type { Column } from '../../workflows/definition/column-types.js';
 import type { SourceOptions } from '../../workflows/definition/connectors/index.js';
 import type { Target } from '../../workflows/definition/contract.js';
+import type { Load } from '../../workflows/definition/job.js';
 import type { Context } from '../context.js';
 import type { Journal } from '../ledger/journal.js';
 import type { Input, Receipt } from '../ledger/records.js';
@@ -14,6 +15,8 @@ import type { Place } from '../stores/store.js';
 export interface SinkContext extends Context {
   /** The load's source, for a target that reads it itself. */
   readonly from: SourceOptions;
+  /** What else the load asks for, which a target that reads the source must honour or refuse. */
+  readonly load: Pick<Load, 'transform' | 'checks' | 'allowEmpty'>;
   /** The state store's folder for what this step prints. */
   readonly output: Place;
 }
@@ -98,6 +101,8 @@ export interface Sink<Table extends TableFacts = TableFacts, Area = unknown> {
   begin(delivery: Delivery<Table>): Promise<Area>;
   /** Ships one batch. Absent where the whole load is one transaction in `commit`. */
   sendBatch?(delivery: Delivery<Table>, area: Area, batch: Batch): Promise<void>;
+  /** In place of `sendBatch`, for a target that fetches every file at once. It is called even when there are no batches. */
+  sendAll?(delivery: Delivery<Table>, area: Area): Promise<void>;
   /** First finds out whether it has already happened; if not, counts the hidden rows and publishes them. */
   commit(delivery: Delivery<Table>, area: Area): Promise<Committed>;
   /** After an overwrite's commit: removes what was superseded, from a list made before publishing. */

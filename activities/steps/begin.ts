@@ -45,6 +45,7 @@ async function settleOpen(attempt: Attempt, step: LoadStep, lock: string): Promi
     const receipt = await settleIntent(attempt, step, intent);
     if (receipt) finished.push(receipt);
   }
+  for (const receipt of finished) attempt.metrics?.landed(receipt);
   return finished;
 }
 
@@ -121,7 +122,7 @@ export async function begin(attempt: Attempt, ref: LoadRef, payloadName: string)
   return {
     kind: 'begun',
     delivery: intent.delivery,
-    groups: (sink.sendBatch ? groupBatches(batches) : []).map((group) => ({
+    groups: (sink.sendAll ? [batches] : sink.sendBatch ? groupBatches(batches) : []).map((group) => ({
       batches: group.length,
       rows: sum(group, ({ rows }) => rows),
     })),

@@ -39,7 +39,10 @@ export async function clearPartition(attempt: Attempt, ref: DeliveryRef): Promis
 
 export async function receipt(attempt: Attempt, ref: DeliveryRef): Promise<Counts> {
   const delivery = await find(attempt, ref);
-  return (delivery instanceof OpenDelivery ? await delivery.receipt() : delivery).counts;
+  if (!(delivery instanceof OpenDelivery)) return delivery.counts;
+  const landed = await delivery.receipt();
+  attempt.metrics?.landed(landed);
+  return landed.counts;
 }
 
 export async function abort(attempt: Attempt, ref: LoadRef): Promise<'withdrawn' | 'visible'> {

@@ -30,7 +30,12 @@ export async function openLoadStep(attempt: Attempt, ref: StepRef): Promise<Load
   const scope = await openScope(attempt, ref.step, ref.run, ref.state);
   const { spec, context, state } = scope;
   const options = scope.resolve(load, spec.definition);
-  const sinkContext = { ...context, from: options.from, output: outputPlace(state, ref.run.id, spec.step) };
+  const sinkContext = {
+    ...context,
+    from: options.from,
+    load: options,
+    output: outputPlace(state, ref.run.id, spec.step),
+  };
   const sink = await openSink(options.to, sinkContext);
   let opened: Promise<Source> | undefined;
   const source = (): Promise<Source> => {

@@ -1,6 +1,6 @@
 import type { Counts } from '../../workflows/definition/contract.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
-import { formatCount } from '../../workflows/definition/units.js';
+import { formatCount, sum } from '../../workflows/definition/units.js';
 import { isPermanent } from '../failures.js';
 import type { Journal } from '../ledger/journal.js';
 import type { Account, Ledger } from '../ledger/ledger.js';
@@ -63,6 +63,7 @@ export class OpenDelivery {
 
   async send(select: (batches: readonly Batch[]) => readonly Batch[]): Promise<void> {
     const [delivery, area] = await Promise.all([this.#load(), this.#area()]);
+    if (this.step.sink.sendAll) return this.step.sink.sendAll(delivery, area);
     for (const batch of select(delivery.batches)) {
       this.step.context.signal.throwIfAborted();
       await this.step.sink.sendBatch?.(delivery, area, batch);
@@ -162,7 +163,14 @@ export class OpenDelivery {
       rejected: payload.counts.rejected + rejected,
     };
     const { step: _step, payload: _payload, ...record } = this.intent;
-    return { ...record, ...accountOf(this.intent), counts, published, landedAt: new Date().toISOString() };
+    return {
+      ...record,
+      ...accountOf(this.intent),
+      counts,
+      bytes: sum(payload.files, ({ size }) => size),
+      published,
+      landedAt: new Date().toISOString(),
+    };
   }
 
   #load(): Promise<Delivery<TableFacts> & { readonly payload: Payload }> {

@@ -6,13 +6,21 @@ import type { Attempt } from '../attempt.js';
 import type { Context } from '../context.js';
 import { checkState, openState, type State } from '../ledger/state.js';
 
+/** Fills in placeholders, at the run's time unless another is given. */
+type Resolver = <Schema extends z.ZodType>(schema: Schema, written: unknown, time?: string) => z.output<Schema>;
+
 /** A sealed piece of a job, opened on this worker for one run. */
 export interface Scope<Spec> {
   readonly spec: Spec;
   readonly context: Context;
   readonly state: State;
-  /** Fills in placeholders, at the run's time unless another is given. */
-  resolve<Schema extends z.ZodType>(schema: Schema, written: unknown, time?: string): z.output<Schema>;
+  readonly resolve: Resolver;
+}
+
+export function resolverFor(attempt: Attempt, { params, timezone }: JobScope, run: Run): Resolver {
+  const env = (name: string): string | undefined => (Object.hasOwn(process.env, name) ? process.env[name] : undefined);
+  return (schema, written, time = run.time) =>
+    resolveOptions(schema, written, { params, timezone, time, env }, (secret) => attempt.secrets.add(secret));
 }
 
 export async function openScope<Spec extends JobScope & { readonly step?: string }>(
@@ -22,29 +30,11 @@ export async function openScope<Spec extends JobScope & { readonly step?: string
   stateId?: string,
 ): Promise<Scope<Spec>> {
   const spec = attempt.key.unseal(sealed);
-  const { params, timezone, directory, job, step = '' } = spec;
-  const resolve: Scope<Spec>['resolve'] = (schema, written, time = run.time) =>
-    resolveOptions(schema, written, { params, timezone, time, env: readVariable }, (secret) =>
-      attempt.secrets.add(secret),
-    );
+  const { timezone = 'UTC', directory, job, step = '' } = spec;
+  const resolve = resolverFor(attempt, spec, run);
   const { home, signal, scratch, fence, advance, defer } = attempt;
-  const context = {
-    job,
-    step,
-    run,
-    directory,
-    timezone: timezone ?? 'UTC',
-    home,
-    signal,
-    scratch,
-    fence,
-    advance,
-    defer,
-  };
+  const context = { job, step, run, directory, timezone, home, signal, scratch, fence, advance, defer };
   const state = await openState(resolve(storeLocation.optional(), spec.state), context);
   if (stateId !== undefined) await checkState(state, stateId);
   return { spec, context, state, resolve };
 }
-
-const readVariable = (name: string): string | undefined =>
-  Object.hasOwn(process.env, name) ? process.env[name] : undefined;

@@ -6,6 +6,7 @@ import { addInspectCommands } from './inspect-commands.js';
 import { addJobCommands } from './job-commands.js';
 import { printJson, say } from './output.js';
 import { addRunCommands } from './run-commands.js';
+import { addScheduleCommands } from './schedule-commands.js';
 import { addServiceCommands } from './service-commands.js';
 
 const EXIT_FAILED = 1;
@@ -17,7 +18,14 @@ const program = new Command('loadline')
   .addHelpText('after', '\nExit status: 0 done, 1 the run failed, 2 the job or the call is invalid.')
   .showHelpAfterError('Add --help to see the options.')
   .exitOverride();
-for (const add of [addRunCommands, addJobCommands, addInspectCommands, addImportCommand, addServiceCommands])
+for (const add of [
+  addRunCommands,
+  addJobCommands,
+  addInspectCommands,
+  addScheduleCommands,
+  addImportCommand,
+  addServiceCommands,
+])
   add(program);
 
 // A reader such as `head` may close the pipe once it has had enough.

@@ -1,6 +1,7 @@
 import { formatCount, formatDuration } from '../../workflows/definition/units.js';
 import type { RunStatus, StepStatus } from '../runs/status.js';
 import { printable, say } from './output.js';
+import { backfillLine } from './report.js';
 
 const BAR_WIDTH = 20;
 const LOG_INTERVAL_MS = 10_000;
@@ -18,6 +19,7 @@ export class ProgressDisplay {
     const lines = (
       isStalled ? [`Waiting for ${run.waitingFor}`] : running.map(([name, step]) => this.#line(name, step))
     ).map(printable);
+    if (run.backfill) lines.push(backfillLine(run.backfill));
     if (this.isTerminal) {
       this.clear();
       const shown = lines.slice(0, (process.stderr.rows || 24) - 1);

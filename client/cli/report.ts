@@ -1,3 +1,4 @@
+import type { BackfillReport } from '../../workflows/definition/run-contract.js';
 import { counted, formatCount, formatDuration } from '../../workflows/definition/units.js';
 import type { RunStatus, StepStatus } from '../runs/status.js';
 import { printable } from './output.js';
@@ -12,7 +13,7 @@ const MARKS = {
   pending: '·',
 };
 
-export const countsLine = ({ read, written, rejected }: StepStatus): string =>
+const countsLine = ({ read, written, rejected }: StepStatus): string =>
   `${formatCount(read)} read, ${formatCount(written)} written, ${formatCount(rejected)} rejected`;
 
 function stepLines(name: string, step: StepStatus): string[] {
@@ -30,6 +31,13 @@ function stepLines(name: string, step: StepStatus): string[] {
   return [headline, ...details.flatMap((line) => (line ? [`    ${printable(line)}`] : []))];
 }
 
+export const backfillLine = ({ completed, failed, skipped, total }: BackfillReport): string =>
+  `${formatCount(completed)} loaded, ${formatCount(failed)} failed and ${formatCount(skipped)} already there, of ${formatCount(total)}`;
+
+function backfillLines(report: BackfillReport): string[] {
+  return [...report.failures.map(({ run, message }) => `✗ ${run}: ${printable(message)}`), backfillLine(report)];
+}
+
 /** A run, for people. */
 export function formatRun(run: RunStatus): string {
   const elapsed = formatDuration(Date.parse(run.endedAt ?? new Date().toISOString()) - Date.parse(run.startedAt));
@@ -37,7 +45,9 @@ export function formatRun(run: RunStatus): string {
   const rejected = steps.reduce((total, [, step]) => total + step.rejected, 0);
   return [
     ...steps.flatMap(([name, step]) => stepLines(name, step)),
+    ...(run.backfill ? backfillLines(run.backfill) : []),
     run.error,
+    ...(run.warnings ?? []).map((warning) => `Warning: ${printable(warning)}`),
     run.status === 'running'
       ? `Run ${run.run} has been running for ${elapsed}.`
       : `Run ${run.run} ${run.status} in ${elapsed}.`,

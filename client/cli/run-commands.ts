@@ -9,13 +9,13 @@ import { formatRun } from './report.js';
 
 const REJECTS_SHOWN = 3;
 
-interface FollowFlags {
+export interface FollowFlags {
   readonly json?: boolean;
   readonly detach?: boolean;
 }
 
 /** The first signal cancels cleanly; the second leaves at once, and the same command resumes the run. */
-export function cancelOnSignal(cancel: () => Promise<void>, beforeMessage: () => void = () => {}): void {
+function cancelOnSignal(cancel: () => Promise<void>, beforeMessage: () => void = () => {}): void {
   let isCancelling = false;
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
     process.on(signal, () => {
@@ -63,7 +63,7 @@ async function showRows(loadline: Loadline, run: RunStatus, { json }: FollowFlag
   await showing.catch(() => {});
 }
 
-async function follow(loadline: Loadline, handle: RunHandle, flags: FollowFlags): Promise<void> {
+export async function follow(loadline: Loadline, handle: RunHandle, flags: FollowFlags): Promise<void> {
   if (handle.isResumed) say(`Resuming ${handle.id}, whose process died.`);
   else if (!flags.detach) say(`Started ${handle.id}`);
   const run = flags.detach && !handle.isResumed ? await handle.status() : await watch(handle);

@@ -233,6 +233,8 @@ export async function compileJob(
       ...scope,
       description,
       schedule,
+      overridden: Object.keys(overrides).sort(),
+      isRedated: Object.keys(overrides).some((key) => params[key]?.includes('@[')),
       after,
       afterTimeoutMs: afterTimeout,
       deadline,

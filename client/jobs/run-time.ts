@@ -1,5 +1,6 @@
 import { DateTime } from 'luxon';
 import type { HeadSpec } from '../../workflows/definition/contract.js';
+import { firingsOn, parseCron } from '../../workflows/definition/times.js';
 import { InvalidJobError } from './problems.js';
 
 /** A date or time as typed, in the job's zone. A bare date is midnight. */
@@ -16,7 +17,7 @@ export async function runTime(date: string | Date, { timezone, schedule }: HeadS
   if (date instanceof Date) return date.toISOString();
   const { time, isBareDate } = parseTime(date, timezone);
   if (!isBareDate || schedule === undefined) return time.toJSDate().toISOString();
-  const { CronExpressionParser } = await import('cron-parser');
-  const { hour, minute } = CronExpressionParser.parse(schedule).fields;
-  return time.set({ hour: hour.values[0], minute: minute.values[0] }).toJSDate().toISOString();
+  const cron = await parseCron(schedule);
+  const [first] = firingsOn(cron, time);
+  return new Date(first ?? time.set({ hour: cron.hours[0], minute: cron.minutes[0] }).toMillis()).toISOString();
 }

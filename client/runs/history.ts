@@ -40,7 +40,7 @@ export async function withRetries(session: Session, status: RunStatus): Promise<
       retries.set(step, [...(retries.get(step) ?? []), retry]);
     }
   };
-  await read(status.run);
+  if (!status.backfill) await read(status.run);
   const steps = Object.entries(status.steps).map(([name, step]) => [
     name,
     { ...step, retries: [...(retries.get(name) ?? []), ...(step.retries ?? [])] },

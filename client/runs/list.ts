@@ -18,7 +18,7 @@ export async function* findRuns(
   { job, running, since }: RunFilter,
 ): AsyncGenerator<WorkflowExecutionInfo> {
   const query = [
-    "WorkflowType = 'job'",
+    "WorkflowType IN ('job', 'backfill')",
     running && "ExecutionStatus = 'Running'",
     since && `StartTime >= '${since.toISOString()}'`,
     // A cluster may have runs from before the attribute was registered, so only the embedded server is asked by it.

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { DateTime } from 'luxon';
 import { digest } from '../../activities/digest.js';
 import { ensureWorker, ownQueue } from '../../worker/embedded/queues.js';
 import type { JobInput, SealedJob } from '../../workflows/definition/contract.js';
 import { jobPresentation } from '../../workflows/definition/presentation.js';
+import { timeStamp } from '../../workflows/definition/times.js';
 import type { Job } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
 import { runTime } from '../jobs/run-time.js';
@@ -29,8 +29,10 @@ export interface Started {
   readonly isResumed: boolean;
 }
 
+export const randomSuffix = (): string => randomBytes(3).toString('hex');
+
 /** The queue for a new workflow, with a worker on it if that is this process's business. */
-export async function chooseQueue(
+async function chooseQueue(
   session: Session,
   id: string,
   detach: boolean | undefined,
@@ -40,16 +42,23 @@ export async function chooseQueue(
   return { queue: session.deployment.queue };
 }
 
-async function launch(session: Session, id: string, input: JobInput, detach: boolean | undefined): Promise<Started> {
+export async function launch(
+  session: Session,
+  type: 'job' | 'backfill',
+  id: string,
+  input: JobInput,
+  detach: boolean | undefined,
+): Promise<Started> {
   const { queue, worker } = await chooseQueue(session, id, detach);
   const { memo, ...presentation } = jobPresentation(input);
   try {
-    await session.client.workflow.start('job', {
+    await session.client.workflow.start(type, {
       workflowId: id,
       taskQueue: queue,
       args: [input],
       memo: { ...memo, command: input.run.command },
       ...presentation,
+      ...(type === 'backfill' && { staticSummary: `Backfill of ${presentation.staticSummary}` }),
     });
   } catch (error) {
     await worker?.stop();
@@ -58,7 +67,11 @@ async function launch(session: Session, id: string, input: JobInput, detach: boo
   return { id, worker, isResumed: false };
 }
 
-async function adoptSameCommand(session: Session, job: SealedJob, command: string): Promise<Started | undefined> {
+export async function adoptSameCommand(
+  session: Session,
+  job: SealedJob,
+  command: string,
+): Promise<Started | undefined> {
   for await (const run of findRuns(session, { job: job.head.spec.job, running: true })) {
     // The listing lags, and may show a run that has just ended.
     if (run.memo?.command !== command || (await describeRun(session, run.workflowId)).status.name !== 'RUNNING')
@@ -80,12 +93,10 @@ export async function startRun(
   const adopted = session.isEmbedded && !detach ? await adoptSameCommand(session, sealed, command) : undefined;
   if (adopted) return adopted;
   const time = chosen ?? new Date().toISOString();
-  const stamp = DateTime.fromISO(time, { zone: job.head.timezone ?? 'UTC', locale: 'en-US' }).toFormat(
-    "yyyyMMdd'T'HHmm",
-  );
-  const id = `${job.name}-${stamp}-${randomBytes(3).toString('hex')}`;
+  const id = `${job.name}-${timeStamp(time, job.head.timezone)}-${randomSuffix()}`;
   return launch(
     session,
+    'job',
     id,
     { job: sealed, run: { time, again, command }, searchable: await session.isSearchable() },
     detach,
@@ -104,6 +115,8 @@ export async function retryRun(session: Session, id: string, detach: boolean | u
     const worker = await adopt(session, description);
     return { id, worker, isResumed: worker !== undefined };
   }
+  // A backfill starts from its first time again, and skips what has succeeded.
+  const { carried: _, ...input }: JobInput & { carried?: unknown } = await inputOf(session, id);
   const done = Object.fromEntries(Object.entries(steps).filter(([, step]) => step.status === 'completed'));
-  return launch(session, id, { ...(await inputOf(session, id)), done }, detach);
+  return launch(session, description.type === 'backfill' ? 'backfill' : 'job', id, { ...input, done }, detach);
 }

@@ -13,6 +13,7 @@ import {
   type StepReport,
   stepMemoKey,
 } from '../../workflows/definition/contract.js';
+import type { BackfillReport } from '../../workflows/definition/run-contract.js';
 import { sum } from '../../workflows/definition/units.js';
 import { InvalidJobError } from '../jobs/problems.js';
 import type { Session } from '../session.js';
@@ -43,7 +44,11 @@ export interface RunStatus {
   readonly waitingFor?: string | undefined;
   /** Why the run failed, where no step says. */
   readonly error?: string | undefined;
+  /** What went wrong beside the load, such as a notification that could not be sent. */
+  readonly warnings?: readonly string[] | undefined;
   readonly steps: Readonly<Record<string, StepStatus>>;
+  /** A backfill has this instead of steps. */
+  readonly backfill?: BackfillReport | undefined;
 }
 
 const STATES: Readonly<Record<string, RunState>> = {
@@ -95,9 +100,11 @@ export function summarize(session: Session, info: Omit<WorkflowExecutionInfo, 'r
     endedAt: info.closeTime?.toISOString(),
     waitingFor:
       status === 'running'
-        ? ((memo.waitingFor as string | undefined) ?? steps.map(([, step]) => step.progress?.waitingFor).find(Boolean))
+        ? (memo.waitingFor as string | undefined) || steps.map(([, step]) => step.progress?.waitingFor).find(Boolean)
         : undefined,
     error: memo.error as string | undefined,
+    warnings: memo.warnings as string[] | undefined,
+    backfill: memo.backfill as BackfillReport | undefined,
     steps: Object.fromEntries(steps),
   };
 }
@@ -157,7 +164,7 @@ export async function missingWorker(
 
 export async function runStatus(session: Session, run: string): Promise<RunStatus> {
   const description = await describeRun(session, run);
-  if (description.type !== 'job')
+  if (description.type !== 'job' && description.type !== 'backfill')
     throw new InvalidJobError(`${run} is not the run of a job. List those with: loadline runs`);
   const summary = summarize(session, description);
   if (summary.status !== 'running') return summary;

@@ -28,6 +28,10 @@ export interface StepSpec extends JobScope {
 export interface HeadSpec extends JobScope {
   readonly description?: string | undefined;
   readonly schedule?: string | undefined;
+  /** The parameters that this run was given. Its success says nothing of runs with other values. */
+  readonly overridden: readonly string[];
+  /** One of them replaced a time macro, so the run loaded another date than its own. */
+  readonly isRedated: boolean;
   readonly after: readonly string[];
   readonly afterTimeoutMs: number;
   readonly deadline?: string | undefined;

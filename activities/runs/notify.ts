@@ -1,0 +1,65 @@
+import { request } from 'undici';
+import { messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
+import { notifier as notifierSchema } from '../../workflows/definition/notifiers.js';
+import type { RunEvent, RunRef } from '../../workflows/definition/run-contract.js';
+import { zoned } from '../../workflows/definition/times.js';
+import { formatCount } from '../../workflows/definition/units.js';
+import type { Attempt } from '../attempt.js';
+import { resolverFor } from '../steps/scope.js';
+import { CHAT_FORMATS } from './chat-formats.js';
+
+const TIMEOUT_MS = 15_000;
+const STEPS_LISTED = 10;
+const HEADLINES = { failure: 'failed', success: 'succeeded', late: 'is late' } as const;
+
+type News = RunEvent & { readonly url: string | undefined };
+
+function compose(job: string, when: string, run: string, { event, error, steps, url }: News): string {
+  const notable = Object.entries(steps).filter(([, { status }]) => event === 'success' || status !== 'completed');
+  const lines = notable
+    .slice(0, STEPS_LISTED)
+    .map(([name, { status, written, rejected, target, error: cause, progress }]) => {
+      if (cause)
+        return `${name}: ${cause.message} ${cause.targetChanged ? 'The target may have changed.' : 'The target is unchanged.'}`;
+      if (status !== 'completed')
+        return `${name}: ${progress?.waitingFor ? `waiting for ${progress.waitingFor}` : (progress?.phase ?? status)}`;
+      return `${name}: ${formatCount(written)} written, ${formatCount(rejected)} rejected, ${target}`;
+    });
+  return [`Loadline: ${job} ${HEADLINES[event]} (${when})`, url ?? `Run ${run}`, error, ...lines]
+    .filter(Boolean)
+    .join('\n');
+}
+
+export async function notify(attempt: Attempt, { head, run }: RunRef, index: number, news: News): Promise<void> {
+  const spec = attempt.key.unseal(head);
+  const notifier = resolverFor(attempt, spec, run)(notifierSchema, spec.notify[index]);
+  if (!URL.canParse(notifier.url)) throw new PermanentError(`The url of the ${notifier.type} notifier is not a URL.`);
+  const url = new URL(notifier.url);
+  // The token is somewhere in the address, and a reply may echo it alone.
+  for (const part of [...url.searchParams.values(), ...url.pathname.split('/')])
+    if (part.length >= 12) attempt.secrets.add(part);
+
+  const format = CHAT_FORMATS[notifier.type];
+  const text = compose(spec.job, zoned(run.time, spec.timezone).toFormat('yyyy-MM-dd HH:mm'), run.id, news);
+  const {
+    query = {},
+    headers,
+    body,
+  } = format.request({ text, data: { job: spec.job, run: run.id, time: run.time, ...news } }, notifier, Date.now());
+  for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
+  const receiver = `${notifier.type} at ${url.host}`;
+  const response = await request(url, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json; charset=utf-8', ...headers },
+    body,
+    signal: AbortSignal.any([attempt.signal, AbortSignal.timeout(TIMEOUT_MS)]),
+  }).catch((error: unknown) => {
+    throw new TransientError(`${receiver} cannot be reached: ${messageOf(error)}`);
+  });
+  const reply = await response.body.text();
+  const { statusCode } = response;
+  if (statusCode < 300 && format.accepts(reply)) return;
+  // These systems report throttling inside an HTTP 200, so a refusal there is tried again too.
+  const Failure = statusCode >= 300 && statusCode < 500 && statusCode !== 429 ? PermanentError : TransientError;
+  throw new Failure(`${receiver} refused the message (HTTP ${statusCode}): ${reply.slice(0, 200)}`);
+}

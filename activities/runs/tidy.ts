@@ -1,0 +1,45 @@
+/** Once a day, the first run to end removes old files from the state store. */
+import type { RunRef } from '../../workflows/definition/run-contract.js';
+import type { Attempt } from '../attempt.js';
+import { mapConcurrently } from '../concurrency.js';
+import { freshId, timeOfId } from '../digest.js';
+import { Ledger } from '../ledger/ledger.js';
+import type { State } from '../ledger/state.js';
+import { openScope } from '../steps/scope.js';
+import { listTree } from '../stores/files.js';
+import { baseName, join } from '../stores/store.js';
+
+const STARTS_WITH_ID = /^0[0-9a-z]{9}[0-9a-f]{10}(\.|$)/;
+
+const todaysMark = ({ root }: State): string => join(root, 'tidied', new Date().toISOString().slice(0, 10));
+
+export const isUntidy = async (state: State): Promise<boolean> => !(await state.store.stat(todaysMark(state)));
+
+/** Stores do not agree on modification times, so age comes from the ids in names. A folder without one is given one. */
+async function lastWritten({ store }: State, folder: string): Promise<number> {
+  const ids = (await listTree(store, folder))
+    .map(({ path }) => baseName(path))
+    .filter((name) => STARTS_WITH_ID.test(name));
+  if (ids.length === 0) await store.write(join(folder, `${freshId()}.seen`), Buffer.alloc(0));
+  return ids.length > 0 ? timeOfId(ids.sort().at(-1) ?? '') : Date.now();
+}
+
+export async function tidy(attempt: Attempt, { head, run }: RunRef): Promise<void> {
+  const { spec, state } = await openScope(attempt, head, run);
+  const { store, root } = state;
+  const earlierMarks = (await store.list(join(root, 'tidied'))).files.map(({ path }) => path);
+  await store.write(todaysMark(state), Buffer.alloc(0));
+  await store.remove(earlierMarks.filter((path) => path < todaysMark(state)));
+  const foldersIn = async (...names: string[]): Promise<string[]> =>
+    (await Promise.all(names.map((name) => store.list(join(root, name))))).flatMap(({ folders }) => folders);
+
+  const staged = await foldersIn('staging', 'journals');
+  const needed = new Set((await new Ledger(state).openIntents()).flatMap(({ load, delivery }) => [load, delivery]));
+  await mapConcurrently(staged, async (folder) => {
+    const id = baseName(folder);
+    if (!needed.has(id) && Date.now() - timeOfId(id) > spec.keep.staged) await store.removeFolder(folder);
+  });
+  await mapConcurrently(await foldersIn('rejects', 'statements', 'output'), async (folder) => {
+    if (Date.now() - (await lastWritten(state, folder)) > spec.keep.rejects) await store.removeFolder(folder);
+  });
+}

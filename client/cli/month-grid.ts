@@ -1,0 +1,40 @@
+import type { Slot, SlotState } from '../schedules/calendar.js';
+
+/** A day with several runs shows the first of these that it has. */
+const MARKS: Readonly<Record<SlotState, string>> = {
+  failed: '✗',
+  running: '…',
+  missing: '○',
+  loaded: '✓',
+  upcoming: '·',
+};
+
+const WEEKDAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'];
+
+export function drawMonth(job: string, slots: readonly Slot[]): string {
+  const month = slots[0]?.date.slice(0, 7);
+  if (month === undefined) return `${job} is not due in that month.`;
+  const first = new Date(`${month}-01T00:00:00Z`);
+  const length = new Date(Date.UTC(first.getUTCFullYear(), first.getUTCMonth() + 1, 0)).getUTCDate();
+  const states = Object.keys(MARKS) as SlotState[];
+  const days = Array.from({ length }, (_, index) => {
+    const due = slots.filter(({ date }) => Number(date.slice(8)) === index + 1);
+    const state = states.find((candidate) => due.some(({ status }) => status === candidate));
+    return `${String(index + 1).padStart(2)} ${state ? MARKS[state] : ' '}`;
+  });
+  const cells = [...WEEKDAYS, ...Array<string>((first.getUTCDay() + 6) % 7).fill(''), ...days];
+  const weeks = Array.from({ length: Math.ceil(cells.length / 7) }, (_, week) =>
+    cells
+      .slice(week * 7, week * 7 + 7)
+      .map((cell) => cell.padEnd(6))
+      .join('')
+      .trimEnd(),
+  );
+  const legend = states.map(
+    (state) => `${MARKS[state]} ${slots.filter(({ status }) => status === state).length} ${state}`,
+  );
+  const failed = slots
+    .filter(({ status }) => status === 'failed')
+    .map(({ date, run }) => `${date} failed: loadline status ${run}`);
+  return [`${job}, ${month}`, '', ...weeks, '', legend.join('   '), ...failed].join('\n');
+}

@@ -1,0 +1,123 @@
+import { readdir, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import type { Command } from 'commander';
+import { formatCount } from '../../workflows/definition/units.js';
+import type { Job } from '../jobs/compile.js';
+import type { BackfillOptions } from '../runs/backfill.js';
+import { drawMonth } from './month-grid.js';
+import { connect, count, duration, type JobFlags, jobFrom, jobName, withJobFlags, withJson } from './options.js';
+import { print, printJson, printTable, say } from './output.js';
+import { follow } from './run-commands.js';
+
+/** In a folder, every YAML file but the settings is a job. JSON there may be data, so it has to be named. */
+async function jobFiles(path: string): Promise<string[]> {
+  if (!(await stat(path).catch(() => undefined))?.isDirectory()) return [path];
+  const names = await readdir(path, { recursive: true });
+  const isJob = (name: string): boolean =>
+    /\.ya?ml$/.test(name) && basename(name) !== 'loadline.yaml' && !/(^|\/)(\.|node_modules\/)/.test(name);
+  return names
+    .filter(isJob)
+    .sort()
+    .map((name) => join(path, name));
+}
+
+async function apply(paths: readonly string[], flags: JobFlags, command: Command): Promise<void> {
+  const files = (await Promise.all(paths.map(jobFiles))).flat();
+  if (files.length === 0) command.error(`There is no job file in ${paths.join(', ')}.`);
+  // Every job is checked before any schedule changes.
+  const jobs = new Map<string, { file: string; job: Job }>();
+  for (const file of files) {
+    const job = await jobFrom(file, flags);
+    const twin = jobs.get(job.name);
+    if (twin) command.error(`${twin.file} and ${file} are both named ${job.name}. Rename one.`);
+    jobs.set(job.name, { file, job });
+  }
+  const loadline = await connect();
+  const results: { job: string; result: string }[] = [];
+  for (const { job } of jobs.values()) results.push({ job: job.name, result: await loadline.schedule(job) });
+  if (results.every(({ result }) => result === 'unscheduled'))
+    command.error('No job has a schedule. Add one, such as schedule: "30 2 * * *".');
+  await (flags.json ? printJson(results) : printTable(['JOB', 'SCHEDULE'], results.map(Object.values)));
+}
+
+async function list(flags: JobFlags): Promise<void> {
+  const schedules = await (await import('../schedules/schedules.js')).listSchedules((await connect()).session);
+  if (flags.json) return printJson(schedules);
+  if (schedules.length === 0) return say('No schedules. Add one with: loadline schedule apply JOB');
+  return printTable(
+    ['JOB', 'SCHEDULE', 'ZONE', 'NEXT', 'LAST RUN', 'RESULT'],
+    schedules.map(({ job, schedule, timezone, paused, next, last }) => [
+      job,
+      schedule,
+      timezone,
+      paused ? 'paused' : next && new Date(next).toLocaleString('sv-SE', { timeZone: timezone }).slice(0, 16),
+      last?.run,
+      last?.status,
+    ]),
+  );
+}
+
+async function backfill(file: string, flags: JobFlags & BackfillOptions & { dryRun?: boolean }): Promise<void> {
+  const job = await jobFrom(file, flags);
+  if (!flags.dryRun) {
+    const loadline = await connect();
+    return follow(loadline, await loadline.backfill(job, flags), flags);
+  }
+  const deployment = await (await import('../../worker/deployment.js')).readDeployment();
+  const { runs, skipped } = await (await import('../runs/backfill.js')).planBackfill(deployment, job, flags);
+  if (flags.json) return printJson({ times: runs.map(({ time }) => time), skipped });
+  for (const { time } of runs)
+    await print(new Date(time).toLocaleString('sv-SE', { timeZone: job.head.timezone ?? 'UTC' }).slice(0, 16));
+  say(`${formatCount(runs.length)} to run, ${formatCount(skipped)} already there.`);
+}
+
+export function addScheduleCommands(program: Command): void {
+  const schedule = program.command('schedule').description('manage Temporal Schedules');
+  withJobFlags(schedule.command('apply'))
+    .description("make each job's schedule what its file says")
+    .argument('<paths...>', 'job files, or folders of them')
+    .action(apply);
+  withJson(schedule.command('list')).description('show each schedule with its next run and last result').action(list);
+  const changes = {
+    pause: ['stop starting runs; times that pass meanwhile can be backfilled', 'Paused'],
+    resume: ['start runs again', 'Resumed'],
+    trigger: ['start a run now, or after the one that is going', 'Triggered'],
+    delete: ['remove the schedule; runs that have started go on', 'Deleted the schedule of'],
+  } as const;
+  for (const change of Object.keys(changes) as (keyof typeof changes)[]) {
+    withJson(schedule.command(change))
+      .description(changes[change][0])
+      .argument('<job>', "a job's name or file")
+      .action(async (nameOrFile: string, flags: JobFlags) => {
+        const job = await jobName(nameOrFile);
+        await (await import('../schedules/schedules.js')).changeSchedule((await connect()).session, job, change);
+        await (flags.json ? printJson({ job, result: change }) : say(`${changes[change][1]} ${job}.`));
+      });
+  }
+
+  withJobFlags(program.command('backfill'))
+    .description('run a job for each time in a range that has not succeeded')
+    .argument('<job>', 'the job file')
+    .requiredOption('--from <date>', 'the first date or time')
+    .requiredOption('--to <date>', 'the last, included')
+    .option('--every <duration>', "the step (default: the schedule's own times, or 1d)", duration)
+    .option('--parallel <count>', 'runs at once (default: 4)', count)
+    .option('--again', 'run the times that have succeeded too')
+    .option('--dry-run', 'only list the times')
+    .option('--detach', 'leave the backfill to a background worker, and print its id')
+    .action(backfill);
+
+  withJobFlags(program.command('calendar'))
+    .description('show which days are loaded, failed, running or missing')
+    .argument('<job>', 'the job file')
+    .option('--month <yyyy-mm>', 'the month (default: this one)')
+    .action(async (file: string, flags: JobFlags & { month?: string }) => {
+      const job = await jobFrom(file, flags);
+      const slots = await (await import('../schedules/calendar.js')).calendar(
+        (await connect()).session,
+        job,
+        flags.month,
+      );
+      await (flags.json ? printJson(slots) : print(drawMonth(job.name, slots)));
+    });
+}

@@ -1,0 +1,78 @@
+import { digest } from '../../activities/digest.js';
+
+import type { Deployment } from '../../worker/deployment.js';
+import { messageOf } from '../../workflows/definition/errors.js';
+import type { BackfillInput, BackfillPage, TimeRange } from '../../workflows/definition/run-contract.js';
+import { timeStamp, windowsIn } from '../../workflows/definition/times.js';
+import type { Job } from '../jobs/compile.js';
+import { InvalidJobError } from '../jobs/problems.js';
+import { parseTime, runTime } from '../jobs/run-time.js';
+import { sealJob } from '../jobs/seal.js';
+import { locally } from '../local-attempt.js';
+import type { Session } from '../session.js';
+import { adoptSameCommand, launch, randomSuffix, type Started, type StartOptions } from './start.js';
+
+const DAY_MS = 86_400_000;
+const SHORTEST_INTERVAL_MS = 60_000;
+const DEFAULT_PARALLEL = 4;
+
+export interface BackfillOptions extends Omit<StartOptions, 'date'> {
+  /** Dates or times in the job's zone. Both are included, and a bare `to` with all of its day. */
+  readonly from: string;
+  readonly to: string;
+  /** In milliseconds. By default the schedule's own times, or one a day. */
+  readonly every?: number | undefined;
+  /** Runs at once. Default 4. */
+  readonly parallel?: number | undefined;
+}
+
+async function rangeOf({ head }: Job, { from, to, every }: BackfillOptions): Promise<TimeRange> {
+  if (every !== undefined && every < SHORTEST_INTERVAL_MS)
+    throw new InvalidJobError('--every must be a minute or more.');
+  const end = parseTime(to, head.timezone);
+  const range = {
+    from:
+      every !== undefined && every >= DAY_MS
+        ? await runTime(from, head)
+        : parseTime(from, head.timezone).time.toJSDate().toISOString(),
+    to: (end.isBareDate ? end.time.endOf('day') : end.time).toJSDate().toISOString(),
+    everyMs: every,
+  };
+  if (range.from > range.to) throw new InvalidJobError(`--from ${from} is after --to ${to}.`);
+  const windows = await windowsIn(range, head.schedule, head.timezone).catch((error: unknown) => {
+    throw new InvalidJobError(messageOf(error));
+  });
+  if (windows.length === 0)
+    throw new InvalidJobError(
+      `The schedule "${head.schedule}" has no time from ${from} to ${to}. Widen the range, or pass --every.`,
+    );
+  return range;
+}
+
+/** What a backfill would run. */
+export async function planBackfill(deployment: Deployment, job: Job, options: BackfillOptions): Promise<BackfillPage> {
+  const range = await rangeOf(job, options);
+  const ref = {
+    head: sealJob(job, deployment.key).head,
+    run: { id: '', time: range.from, again: options.again ?? false },
+  };
+  const { backfillPage } = await import('../../activities/runs/backfill.js');
+  return locally(deployment, (attempt) => backfillPage(attempt, ref, range, 0, Infinity));
+}
+
+export async function startBackfill(session: Session, job: Job, options: BackfillOptions): Promise<Started> {
+  const { again = false, parallel = DEFAULT_PARALLEL, detach } = options;
+  const [sealed, range] = [sealJob(job, session.deployment.key), await rangeOf(job, options)];
+  const command = digest([sealed, range, again]);
+  const adopted = session.isEmbedded && !detach ? await adoptSameCommand(session, sealed, command) : undefined;
+  if (adopted) return adopted;
+  const [first, last] = [range.from, range.to].map((time) => timeStamp(time, job.head.timezone).slice(0, 8));
+  const input: BackfillInput = {
+    job: sealed,
+    run: { again, command },
+    range,
+    parallel,
+    searchable: await session.isSearchable(),
+  };
+  return launch(session, 'backfill', `${job.name}-backfill-${first}-${last}-${randomSuffix()}`, input, detach);
+}

@@ -1,0 +1,79 @@
+import { mapConcurrently } from '../../activities/concurrency.js';
+import { byWindow, RunReceipts, variantOf } from '../../activities/ledger/run-receipts.js';
+import { openScope } from '../../activities/steps/scope.js';
+import { windowsIn, zoned } from '../../workflows/definition/times.js';
+import { sum } from '../../workflows/definition/units.js';
+import type { Job } from '../jobs/compile.js';
+import { InvalidJobError } from '../jobs/problems.js';
+import { parseTime } from '../jobs/run-time.js';
+import { sealJob } from '../jobs/seal.js';
+import { locally } from '../local-attempt.js';
+import { findRuns } from '../runs/list.js';
+import type { Session } from '../session.js';
+
+export type SlotState = 'loaded' | 'failed' | 'running' | 'missing' | 'upcoming';
+
+/** One time at which the job is due. */
+export interface Slot {
+  /** In the job's zone. */
+  readonly date: string;
+  readonly time: string;
+  readonly status: SlotState;
+  readonly run?: string | undefined;
+  readonly written?: number | undefined;
+  readonly targets?: readonly string[] | undefined;
+}
+
+/** Each time of a month at which the job is due: its schedule's, or one a day. */
+export async function calendar(session: Session, job: Job, month: string | undefined): Promise<Slot[]> {
+  const { timezone, schedule } = job.head;
+  if (month !== undefined && !/^\d{4}-(0[1-9]|1[0-2])$/.test(month))
+    throw new InvalidJobError(`${month} is not a month. Write 2026-03.`);
+  const first = (month === undefined ? zoned(Date.now(), timezone) : parseTime(`${month}-01`, timezone).time).startOf(
+    'month',
+  );
+  const range = { from: first.toJSDate().toISOString(), to: first.endOf('month').toJSDate().toISOString() };
+  const windows = await windowsIn(range, schedule, timezone);
+  const { head } = sealJob(job, session.deployment.key);
+
+  // Temporal knows of runs that are still going, and of those that ended without a receipt.
+  const unreceipted: { time: number; run: string; isRunning: boolean }[] = [];
+  for await (const { workflowId, memo, status, type } of findRuns(session, { job: job.name })) {
+    if (type === 'job' && status.name !== 'COMPLETED')
+      unreceipted.push({ time: Date.parse(String(memo?.time)), run: workflowId, isRunning: status.name === 'RUNNING' });
+  }
+  const known = byWindow(
+    windows,
+    unreceipted.filter(({ time }) => !Number.isNaN(time)).sort((a, b) => a.time - b.time),
+  );
+
+  return locally(session.deployment, async (attempt) => {
+    const { state } = await openScope(attempt, head, { id: '', time: range.from, again: false });
+    const receipts = new RunReceipts(state, job.name);
+    const entries = byWindow(
+      windows,
+      (await receipts.entries()).filter(({ variant }) => variant === variantOf(head.spec)),
+    );
+    return mapConcurrently(windows, async ({ time }, index): Promise<Slot> => {
+      const when = { date: zoned(time, timezone).toFormat('yyyy-MM-dd'), time: new Date(time).toISOString() };
+      const running = known[index]?.find(({ isRunning }) => isRunning);
+      if (running) return { ...when, status: 'running', run: running.run };
+      const entry = entries[index]?.findLast(({ succeeded }) => succeeded) ?? entries[index]?.at(-1);
+      const receipt = entry && (await receipts.read(entry));
+      const stopped = known[index]?.at(-1);
+      if (!receipt)
+        return stopped
+          ? { ...when, status: 'failed', run: stopped.run }
+          : { ...when, status: time > Date.now() ? 'upcoming' : 'missing' };
+      const steps = Object.values(receipt.steps);
+      const targets = steps.flatMap(({ target }) => target ?? []);
+      return {
+        ...when,
+        status: receipt.succeeded ? 'loaded' : 'failed',
+        run: receipt.run,
+        written: sum(steps, ({ written }) => written),
+        targets,
+      };
+    });
+  });
+}

@@ -1,0 +1,125 @@
+/** A job's schedule is a Temporal Schedule with the job's name. */
+import {
+  type ScheduleDescription,
+  type ScheduleHandle,
+  ScheduleNotFoundError,
+  ScheduleOverlapPolicy,
+} from '@temporalio/client';
+import { mapConcurrently } from '../../activities/concurrency.js';
+import { digest } from '../../activities/digest.js';
+import { ensureWorker } from '../../worker/embedded/queues.js';
+import type { JobInput } from '../../workflows/definition/contract.js';
+import { jobPresentation } from '../../workflows/definition/presentation.js';
+import type { Job } from '../jobs/compile.js';
+import { InvalidJobError } from '../jobs/problems.js';
+import { sealJob } from '../jobs/seal.js';
+import { describeRun, type RunState, summarize } from '../runs/status.js';
+import type { Session } from '../session.js';
+import { scheduleSpec } from './spec.js';
+
+export type Applied = 'created' | 'updated' | 'unchanged' | 'deleted' | 'unscheduled';
+
+export interface ScheduleStatus {
+  readonly job: string;
+  readonly schedule: string;
+  readonly timezone: string;
+  readonly paused: boolean;
+  readonly next: string | undefined;
+  readonly last: { readonly run: string; readonly time: string; readonly status: RunState | undefined } | undefined;
+  readonly url: string | undefined;
+}
+
+/** A run that is due while another is going, or while the server is down, waits its turn. */
+const POLICIES = { overlap: ScheduleOverlapPolicy.BUFFER_ALL, catchupWindow: '365 days' } as const;
+
+const isOurs = ({ action }: ScheduleDescription): boolean =>
+  action.workflowType === 'job' && action.memo?.applied !== undefined;
+
+async function find({ client }: Session, job: string): Promise<ScheduleDescription | undefined> {
+  try {
+    return await client.schedule.getHandle(job).describe();
+  } catch (error) {
+    if (error instanceof ScheduleNotFoundError) return undefined;
+    throw error;
+  }
+}
+
+async function startServing(session: Session): Promise<void> {
+  if (session.isEmbedded) await ensureWorker(session.deployment);
+}
+
+export async function applySchedule(session: Session, job: Job): Promise<Applied> {
+  const { client, deployment } = session;
+  const { schedule, timezone = 'UTC' } = job.head;
+  const existing = await find(session, job.name);
+  if (existing && !isOurs(existing))
+    throw new InvalidJobError(`A schedule named ${job.name} exists and is not Loadline's. Rename the job.`);
+  const handle = client.schedule.getHandle(job.name);
+  if (schedule === undefined) return existing ? handle.delete().then(() => 'deleted') : 'unscheduled';
+
+  const input: JobInput = { job: sealJob(job, deployment.key), run: {}, searchable: await session.isSearchable() };
+  const spec = await scheduleSpec(schedule, timezone);
+  const applied = digest([input, spec, deployment.queue]);
+  const { memo, ...presentation } = jobPresentation(input);
+  const action = {
+    type: 'startWorkflow' as const,
+    workflowType: 'job',
+    workflowId: job.name,
+    taskQueue: deployment.queue,
+    args: [input],
+    memo: { job: memo.job, schedule, applied },
+    ...presentation,
+  };
+  await startServing(session);
+  if (existing?.action.memo?.applied === applied) return 'unchanged';
+  if (existing)
+    return handle.update(({ state }) => ({ spec, action, policies: POLICIES, state })).then(() => 'updated');
+  await client.schedule.create({ scheduleId: job.name, spec, action, policies: POLICIES });
+  return 'created';
+}
+
+export async function listSchedules(session: Session): Promise<ScheduleStatus[]> {
+  const ids: string[] = [];
+  for await (const { scheduleId } of session.client.schedule.list()) ids.push(scheduleId);
+  const found = await mapConcurrently(ids.sort(), async (job): Promise<ScheduleStatus[]> => {
+    const description = await find(session, job);
+    if (!description || !isOurs(description)) return [];
+    const { action, spec, state, info } = description;
+    const recent = info.recentActions.at(-1);
+    const run = recent?.action.workflow.workflowId;
+    const status =
+      run &&
+      (await describeRun(session, run).then(
+        (last) => summarize(session, last).status,
+        () => undefined,
+      ));
+    return [
+      {
+        job,
+        schedule: String(action.memo?.schedule),
+        timezone: spec.timezone ?? 'UTC',
+        paused: state.paused,
+        next: state.paused ? undefined : info.nextActionTimes[0]?.toISOString(),
+        last: recent && run ? { run, time: recent.scheduledAt.toISOString(), status: status || undefined } : undefined,
+        url: session.link('schedules', job),
+      },
+    ];
+  });
+  return found.flat();
+}
+
+const CHANGES = {
+  pause: (handle: ScheduleHandle) => handle.pause(),
+  resume: (handle: ScheduleHandle) => handle.unpause(),
+  // Left to itself, a trigger would run beside a run that is still going.
+  trigger: (handle: ScheduleHandle) => handle.trigger(POLICIES.overlap),
+  delete: (handle: ScheduleHandle) => handle.delete(),
+} satisfies Record<string, (handle: ScheduleHandle) => Promise<void>>;
+
+export async function changeSchedule(session: Session, job: string, change: keyof typeof CHANGES): Promise<void> {
+  const existing = await find(session, job);
+  if (!existing || !isOurs(existing))
+    throw new InvalidJobError(`The job ${job} has no schedule. See them with: loadline schedule list`);
+  if (change === 'resume' || change === 'trigger') await startServing(session);
+  await CHANGES[change](session.client.schedule.getHandle(job));
+}

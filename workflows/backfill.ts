@@ -1,0 +1,82 @@
+import {
+  CancellationScope,
+  executeChild,
+  isCancellation,
+  makeContinueAsNewFunc,
+  ParentClosePolicy,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { runSteps } from './activities.js';
+import type { JobInput } from './definition/contract.js';
+import { jobPresentation } from './definition/presentation.js';
+import type { BackfillInput, BackfillReport } from './definition/run-contract.js';
+import { counted } from './definition/units.js';
+import { explain, failure } from './failures.js';
+import { fanOut } from './fan-out.js';
+import { job } from './job.js';
+
+const MAX_PAGE = 100;
+/** Each child carries the whole job, and a page of them must fit in one history. */
+const HISTORY_BYTES_FOR_CHILDREN = 8 * 2 ** 20;
+const FAILURES_LISTED = 200;
+const CAUSE_CHARACTERS = 200;
+
+/** One run for each time of a range that has not succeeded. It takes a page of times, then continues as new. */
+export async function backfill(input: BackfillInput): Promise<BackfillReport> {
+  const { workflowId, memo } = workflowInfo();
+  const { head } = input.job;
+  const again = input.run.again ?? false;
+  const { offset, report: earlier } = input.carried ?? {
+    offset: 0,
+    report: { total: 0, completed: 0, failed: 0, skipped: 0, failures: [] },
+  };
+  const size = Math.max(
+    1,
+    Math.min(MAX_PAGE, Math.floor(HISTORY_BYTES_FOR_CHILDREN / JSON.stringify(input.job).length)),
+  );
+  const ref = { head, run: { id: workflowId, time: input.range.from, again } };
+  const page = await runSteps('find the times that have not succeeded')
+    .backfillPage(ref, input.range, offset, size)
+    .catch((error: unknown) => {
+      if (!isCancellation(error)) upsertMemo({ error: explain(error) });
+      throw error;
+    });
+  let report: BackfillReport = { ...earlier, total: page.total, skipped: earlier.skipped + page.skipped };
+  upsertMemo({ backfill: report });
+
+  await fanOut(page.runs.length, input.parallel, async (index) => {
+    const { time, stamp } = page.runs[index] as (typeof page.runs)[number];
+    // Two times share a stamp when the clocks go back.
+    const isRepeat = page.runs.findIndex((other) => other.stamp === stamp) < index;
+    const run = `${head.spec.job}-${stamp}-${workflowId.slice(workflowId.lastIndexOf('-') + 1)}${isRepeat ? '-2' : ''}`;
+    const child: JobInput = { job: input.job, run: { time, again }, searchable: input.searchable };
+    try {
+      await executeChild(job, {
+        workflowId: run,
+        args: [child],
+        parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
+        ...jobPresentation(child),
+      });
+      report = { ...report, completed: report.completed + 1 };
+    } catch (error) {
+      if (isCancellation(error) && CancellationScope.current().consideredCancelled) throw error;
+      const failures = [...report.failures, { run, time, message: explain(error).slice(0, CAUSE_CHARACTERS) }];
+      report = { ...report, failed: report.failed + 1, failures: failures.slice(0, FAILURES_LISTED) };
+    }
+    upsertMemo({ backfill: report });
+  });
+
+  const next = offset + page.runs.length + page.skipped;
+  if (next < page.total) {
+    await makeContinueAsNewFunc<typeof backfill>({ memo: { ...memo, backfill: report } })({
+      ...input,
+      carried: { offset: next, report },
+    });
+  }
+  if (report.failed > 0)
+    throw failure(
+      `${counted(report.failed, 'run')} failed, the first being ${report.failures[0]?.run}. Retry the backfill to redo them.`,
+    );
+  return report;
+}

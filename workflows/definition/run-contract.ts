@@ -1,0 +1,64 @@
+/** What workflows and activities say to each other about whole runs. */
+import type { HeadSpec, JobInput, Run, Sealed, StepReport } from './contract.js';
+
+export interface RunRef {
+  readonly head: Sealed<HeadSpec>;
+  readonly run: Run;
+}
+
+export interface RunEvent {
+  readonly event: 'failure' | 'success' | 'late';
+  /** Why the run failed, where no step says. */
+  readonly error?: string | undefined;
+  readonly steps: Readonly<Record<string, StepReport>>;
+}
+
+export interface Opening {
+  /** The clocks went back, and the schedule has already fired at this time of day. */
+  readonly isRepeat: boolean;
+  readonly deadline?: { readonly at: number; readonly notifiers: readonly number[] } | undefined;
+}
+
+/** Times to backfill: the schedule's own, unless `everyMs` is given. Both ends are ISO instants, and included. */
+export interface TimeRange {
+  readonly from: string;
+  readonly to: string;
+  readonly everyMs?: number | undefined;
+}
+
+export interface BackfillReport {
+  readonly total: number;
+  readonly completed: number;
+  readonly failed: number;
+  readonly skipped: number;
+  /** The first few hundred. `loadline calendar` shows them all. */
+  readonly failures: readonly { readonly run: string; readonly time: string; readonly message: string }[];
+}
+
+export interface BackfillInput extends JobInput {
+  readonly range: TimeRange;
+  readonly parallel: number;
+  /** Where it stood when it continued as new. */
+  readonly carried?: { readonly offset: number; readonly report: BackfillReport };
+}
+
+export interface BackfillPage {
+  readonly runs: readonly { readonly time: string; readonly stamp: string }[];
+  readonly skipped: number;
+  readonly total: number;
+}
+
+export interface RunActivities {
+  openRun(ref: RunRef, isScheduled: boolean): Promise<Opening>;
+  /** Those of `after` that have not succeeded for the run's date. */
+  missingJobs(ref: RunRef): Promise<string[]>;
+  /** Records how the run ended, and says who wants to hear of it and whether the state store is due for tidying. */
+  closeRun(
+    ref: RunRef,
+    event: RunEvent,
+  ): Promise<{ readonly notifiers: readonly number[]; readonly isUntidy: boolean }>;
+  tidy(ref: RunRef): Promise<void>;
+  notify(ref: RunRef, notifier: number, event: RunEvent): Promise<void>;
+  /** Up to `size` times that have not succeeded, from the `offset`th of the range on. */
+  backfillPage(ref: RunRef, range: TimeRange, offset: number, size: number): Promise<BackfillPage>;
+}
