@@ -1,26 +1,32 @@
-import { type Column, isText, sameName, typeName } from '../../../workflows/definition/column-types.js';
+import { type Column, isText, typeName } from '../../../workflows/definition/column-types.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
+import type { TableDefinition } from './definition.js';
 
 const show = ({ name, type }: Column): string => `${name} ${typeName(type)}`;
 
-/** The table's columns after a load that wants `wanted`. Columns may be added, and nothing else. */
+/** The table's columns after a load that wants `wanted`. Columns may be added to Loadline's own tables, and nothing else. */
 export function evolve(
   table: string,
-  existing: readonly Column[],
+  existing: TableDefinition | undefined,
   wanted: readonly Column[],
   isDeclared: boolean,
 ): Column[] {
-  const added = wanted.filter(({ name }) => !existing.some((column) => sameName(column.name, name)));
-  const changes = existing.flatMap((column) => {
-    const next = wanted.find(({ name }) => sameName(name, column.name));
+  const columns = existing?.columns ?? [];
+  const added = wanted.filter(({ name }) => !columns.some((column) => column.name === name));
+  if (existing?.isForeign) {
+    if (added.length === 0) return [...columns];
+    throw new PermanentError(
+      `The table ${table} has no column ${added.map(({ name }) => name).join(', ')}. Loadline did not create it, so add the column in Hive.`,
+    );
+  }
+  const changes = columns.flatMap((column) => {
+    const next = wanted.find(({ name }) => name === column.name);
     if (!next) return [`  - ${show(column)}`];
     // Text that nobody gave a type is converted to the table's.
-    const fits = typeName(next.type) === typeName(column.type) || (!isDeclared && next.type.kind === 'string');
-    return fits || (!isDeclared && isText(next.type) && isText(column.type))
-      ? []
-      : [`  ~ ${show(column)} → ${typeName(next.type)}`];
+    const isConverted = !isDeclared && (next.type.kind === 'string' || (isText(next.type) && isText(column.type)));
+    return isConverted || show(next) === show(column) ? [] : [`  ~ ${show(column)} → ${typeName(next.type)}`];
   });
-  if (changes.length === 0) return [...existing, ...added];
+  if (changes.length === 0) return [...columns, ...added.map(({ name, type }) => ({ name, type }))];
   throw new PermanentError(
     [
       `The columns differ from those of the table ${table}, and only adding columns is allowed:`,

@@ -1,9 +1,19 @@
 import { PermanentError } from '../../../workflows/definition/errors.js';
-import { type Folders, join, parentOf, type Store } from '../../stores/store.js';
+import { listTree, readDocument, writeDocument } from '../../stores/files.js';
+import { baseName, type Folders, join, parentOf, type Store } from '../../stores/store.js';
+
+const MARKER = '_superseded';
 
 export const incomingFolder = (area: string): string => join(area, 'new');
 
-export const supersededFolder = (area: string): string => join(area, 'old');
+const supersededFolder = (area: string): string => join(area, 'old');
+
+const liveNote = (area: string): string => join(area, 'replaces');
+
+export async function prepareSwap(store: Store, folders: Folders, area: string, live: string): Promise<void> {
+  await folders.make(incomingFolder(area));
+  await writeDocument(store, liveNote(area), live);
+}
 
 /**
  * Replaces `live` with the area's incoming folder, in two renames: readers see the old files, briefly none, or the new.
@@ -17,7 +27,27 @@ export async function swapFolder(store: Store, folders: Folders, area: string, l
   }
   if (!(await folders.exists(superseded)) && (await folders.exists(live))) await folders.move(live, superseded);
   // A folder with something in it cannot be renamed onto, so no late attempt can move the new files aside as well.
-  await store.write(join(superseded, '_superseded'), Buffer.alloc(0));
+  await store.write(join(superseded, MARKER), Buffer.alloc(0));
+  // Writing the marker makes a destroyed area again.
+  if (!(await store.stat(liveNote(area)))) await store.removeFolder(area);
   await folders.make(parentOf(live));
   await folders.move(incoming, live);
+}
+
+const isMarker = (path: string): boolean => baseName(path) === MARKER;
+
+export async function removeSuperseded(store: Store, area: string): Promise<void> {
+  await store.remove((await listTree(store, supersededFolder(area), isMarker)).map(({ path }) => path));
+}
+
+/** The folders that are absent only because a swap is between its two renames. */
+export async function foldersInSwap(store: Store, staging: string): Promise<string[]> {
+  const absent: string[] = [];
+  for (const area of (await store.list(staging)).folders) {
+    const { folders } = await store.list(area);
+    if (!folders.includes(incomingFolder(area)) || !folders.includes(supersededFolder(area))) continue;
+    const live = await readDocument<string>(store, liveNote(area));
+    if (live !== undefined) absent.push(live);
+  }
+  return absent;
 }

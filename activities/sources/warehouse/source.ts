@@ -1,5 +1,45 @@
-import { PermanentError } from '../../../workflows/definition/errors.js';
+import type { SourceOptions } from '../../../workflows/definition/connectors/index.js';
+import type { Context } from '../../context.js';
+import { queryChunk } from '../../rows/chunk.js';
+import { identifier } from '../../rows/sql.js';
+import { Warehouse } from '../../sinks/warehouse/layout.js';
+import { partitionFolders, partitionOf } from '../../sinks/warehouse/partition.js';
+import { join } from '../../stores/store.js';
+import type { FileFormat } from '../files/format.js';
+import type { Source } from '../source.js';
+import { noSuchPartition, selection } from './columns.js';
+import { pinnedFiles } from './pinned.js';
+import { TableReader } from './table.js';
 
-export function openWarehouseSource(_options: unknown, _context: unknown): Promise<never> {
-  throw new PermanentError('This connector is not built yet.');
+export async function openWarehouseSource(options: SourceOptions<'hive' | 'ta'>, context: Context): Promise<Source> {
+  const { table } = options;
+  const warehouse = await Warehouse.open(options.warehouse, context);
+  const { store } = warehouse.place;
+  const written = partitionOf(options);
+  const description = store.url(join(warehouse.tableFolder(table), ...partitionFolders(written)));
+
+  const format: FileFormat = {
+    columns: async () => selection(table, (await TableReader.open(warehouse, table)).definition, written).columns,
+    split: async (file) => [{ file }],
+    async *read(pieces, columns, { engine }) {
+      const reader = await TableReader.open(warehouse, table);
+      const names = columns.map(({ name }) => identifier(name)).join(', ');
+      const types = columns.map(({ type }) => type);
+      for (const { file } of pieces) {
+        const chunk = queryChunk(engine, `SELECT ${names} FROM (${await reader.select([file], context)})`, types);
+        const locate = (row: number) => ({ file: store.url(file.path), line: row + 1 });
+        yield { ...chunk, inspect: async () => ({ ...(await chunk.inspect()), locate }) };
+      }
+    },
+  };
+
+  return {
+    description,
+    ...pinnedFiles(store, format, { reloadChanged: false }, async ({ allowMissing }) => {
+      const reader = await TableReader.open(warehouse, table);
+      const files = await reader.files(selection(table, reader.definition, written).partition);
+      if (files.length === 0 && !allowMissing) throw noSuchPartition(description);
+      return files;
+    }),
+  };
 }

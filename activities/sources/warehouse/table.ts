@@ -1,33 +1,108 @@
+/** Reads a table that is a folder. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { mapConcurrently } from '../../concurrency.js';
 import type { Context } from '../../context.js';
 import { identifier, literal, readParquet, sqlType } from '../../rows/sql.js';
+import type { TableDefinition } from '../../sinks/warehouse/definition.js';
 import type { Warehouse } from '../../sinks/warehouse/layout.js';
+import { type Partition, partitionFolder, valueOfFolder } from '../../sinks/warehouse/partition.js';
+import { foldersInSwap } from '../../sinks/warehouse/swap.js';
+import { selectText } from '../../sinks/warehouse/text.js';
 import { listTree, localCopy } from '../../stores/files.js';
-import { isHidden, parentOf } from '../../stores/store.js';
+import { type Entry, isHidden, join } from '../../stores/store.js';
 
-/** A query over a whole table. Files from before a column was added have NULL in it. */
-export async function selectTable(
-  warehouse: Warehouse,
-  table: string,
-  context: Pick<Context, 'scratch' | 'signal'>,
-): Promise<string> {
-  const { store } = warehouse.place;
-  const folder = warehouse.tableFolder(table);
-  const { columns = [], partitionBy = [] } = (await warehouse.definition(table)) ?? {};
-  const partitions = new Map<string, string[]>();
-  const files = await listTree(store, folder, isHidden);
-  for (const [index, path] of (await mapConcurrently(files, (file) => localCopy(store, file, context), 4)).entries()) {
-    const partition = parentOf(files[index]?.path ?? '').slice(folder.length + 1);
-    partitions.set(partition, [...(partitions.get(partition) ?? []), path]);
+const LISTING_TRIES = 8;
+/** A leading space keeps it apart from any column of the user's. */
+const FILE_COLUMN = ' file';
+
+type Copying = Pick<Context, 'scratch' | 'signal'>;
+
+export class TableReader {
+  readonly #root: string;
+
+  private constructor(
+    private readonly warehouse: Warehouse,
+    private readonly table: string,
+    readonly definition: TableDefinition,
+  ) {
+    this.#root = warehouse.tableFolder(table);
   }
-  const empty = [
-    ...columns.map(({ name, type }) => `NULL::${sqlType(type)} AS ${identifier(name)}`),
-    ...partitionBy.map((name) => `NULL::VARCHAR AS ${identifier(name)}`),
-  ];
-  const selects = [...partitions].map(([partition, paths]) => {
-    const values = partition.split('/').map((name) => decodeURIComponent(name.slice(name.indexOf('=') + 1)));
-    const keys = partitionBy.map((name, index) => `${literal(values[index] ?? '')} AS ${identifier(name)}`);
-    return `SELECT ${['*', ...keys].join(', ')} FROM ${readParquet(paths, 'union_by_name = true')}`;
-  });
-  return [`SELECT ${empty.join(', ')} WHERE false`, ...selects].join(' UNION ALL BY NAME ');
+
+  static async open(warehouse: Warehouse, table: string): Promise<TableReader> {
+    const definition = await warehouse.definition(table);
+    if (definition) return new TableReader(warehouse, table, definition);
+    const { store, root } = warehouse.place;
+    throw new PermanentError(
+      `There is no table ${table} in ${store.url(root)}. Check table and warehouse, or set catalog to read one of Hive's.`,
+    );
+  }
+
+  /** The files of the partitions that have these values, at a moment when no overwrite had moved one of them aside. */
+  async files(partition: Partition = {}): Promise<Entry[]> {
+    const { store } = this.warehouse.place;
+    const wanted = this.definition.partitionBy.map(({ name }) => {
+      const value = partition[name];
+      return value === undefined ? undefined : partitionFolder(name, value);
+    });
+    const isPruned = (path: string): boolean =>
+      this.#namesIn(path).some((name, depth) => name !== (wanted[depth] ?? name));
+    const open = wanted.indexOf(undefined);
+    const start = join(this.#root, ...(wanted.slice(0, open === -1 ? undefined : open) as string[]));
+    const list = (): Promise<Entry[]> => listTree(store, start, (path) => isHidden(path) || isPruned(path));
+
+    let files = await list();
+    for (let tries = 0; tries < LISTING_TRIES; tries++) {
+      const absent = await foldersInSwap(store, this.warehouse.stagingFolder(this.table));
+      const earlier = JSON.stringify(files);
+      files = await list();
+      if (absent.every(isPruned) && JSON.stringify(files) === earlier) return files;
+      await sleep(5 * 2 ** tries);
+    }
+    throw new TransientError(
+      `The table ${this.table} is in the middle of being overwritten. Try again; if that load has died, run it again first.`,
+    );
+  }
+
+  /** Every column, the partition's last. Files from before a column was added have NULL in it. */
+  async select(files: readonly Entry[], context: Copying): Promise<string> {
+    const { columns, partitionBy, storage } = this.definition;
+    const nulls = columns.map(({ name, type }) => `NULL::${sqlType(type)} AS ${identifier(name)}`);
+    const empty = `SELECT ${nulls.join(', ')}, '' AS ${identifier(FILE_COLUMN)} WHERE false`;
+    const paths = await mapConcurrently(files, (file) => localCopy(this.warehouse.place.store, file, context), 4);
+    const stored =
+      storage.format === 'text'
+        ? selectText(paths, columns, storage, FILE_COLUMN)
+        : `${empty} UNION ALL BY NAME FROM ${readParquet(paths, `union_by_name = true, filename = ${literal(FILE_COLUMN)}`)}`;
+
+    const keysOf = files.map(({ path }) =>
+      this.#namesIn(path)
+        .slice(0, partitionBy.length)
+        .map(valueOfFolder)
+        .map((value) => (value === null ? 'NULL' : literal(value))),
+    );
+    const isOnePartition = new Set(keysOf.map(String)).size <= 1;
+    const values = [
+      ...columns.map(({ name }) => `stored.${identifier(name)}`),
+      ...partitionBy.map(({ name, type }, index) => {
+        const key = isOnePartition ? (keysOf[0]?.[index] ?? 'NULL') : `keys.col${index + 1}`;
+        return `${key}::${sqlType(type)} AS ${identifier(name)}`;
+      }),
+    ];
+    const select = `SELECT ${values.join(', ')} FROM (${files.length > 0 ? stored : empty}) AS stored`;
+    if (isOnePartition) return select;
+    // One scan and a lookup: a query with a branch for each partition is too deep for DuckDB at a few thousand.
+    const keys = paths.map((path, index) => `(${[literal(path), ...(keysOf[index] ?? [])].join(', ')})`);
+    return `${select} LEFT JOIN (VALUES ${keys.join(', ')}) AS keys ON keys.col0 = stored.${identifier(FILE_COLUMN)}`;
+  }
+
+  #namesIn(path: string): string[] {
+    return path.slice(this.#root.length).split('/').slice(1);
+  }
+}
+
+/** A query over a whole table. */
+export async function selectTable(warehouse: Warehouse, table: string, context: Copying): Promise<string> {
+  const reader = await TableReader.open(warehouse, table);
+  return reader.select(await reader.files(), context);
 }

@@ -1,21 +1,52 @@
 import { z } from 'zod';
-import { column, columnList, localPath, nonEmpty, partition, targetOptions, text } from '../options.js';
+import {
+  column,
+  columnList,
+  duration,
+  localPath,
+  nonEmpty,
+  parsed,
+  partition,
+  port,
+  secret,
+  targetOptions,
+  text,
+} from '../options.js';
 import { storeLocation } from './stores.js';
 
-const tableName = z
-  .string()
-  .regex(/^\w{1,128}$/, 'A table name is letters, digits and underscores.')
-  // Hive ignores the case of names, so two spellings must not make two folders.
-  .toLowerCase();
+const hiveName = (what: string) =>
+  z
+    .string()
+    .regex(/^\w{1,128}$/, `A ${what} name is letters, digits and underscores.`)
+    // Hive ignores the case of names, so two spellings must not make two folders.
+    .toLowerCase();
 
-const warehouse = {
+const catalog = z.strictObject({
+  host: nonEmpty.describe('The HiveServer2.'),
+  port: port.prefault(10_000).describe('Its Thrift port.'),
+  user: nonEmpty.prefault('anonymous').describe('The account.'),
+  password: secret.optional().describe('Its password, where the server checks one.'),
+  database: hiveName('database').prefault('default').describe('The database.'),
+  fileSystem: z
+    .string()
+    .regex(/^[a-z][a-z\d]*:\/\/[^/]*$/, 'Expected a scheme and an authority, such as hdfs://nameservice1.')
+    .optional()
+    .describe(
+      "What Hive calls the warehouse's store, such as s3a://bucket. By default, file://, oss://BUCKET or Hive's own HDFS.",
+    ),
+  keepReplaced: duration
+    .prefault('1h')
+    .describe('How long the files that an overwrite replaced are kept for queries that are still reading them.'),
+});
+
+const table = {
   warehouse: z
     .union([localPath, storeLocation])
     .optional()
     .describe('A folder, or a folder on a store. By default, warehouse/ under LOADLINE_HOME.'),
+  catalog: catalog.optional().describe('The Hive that knows the table. Without it, a table is just a folder.'),
+  table: hiveName('table').describe('The table.'),
 };
-
-const table = { ...warehouse, table: tableName.describe('The table.') };
 
 const written = {
   ...table,
@@ -24,7 +55,23 @@ const written = {
   ...targetOptions,
 };
 
-export const hiveTarget = z.strictObject({ type: z.literal('hive'), ...written, partition: partition.optional() });
+const delimiter = parsed(
+  (value) => (/^[^\0\r\n"'+.:=\\/\w \x7f-\uffff-]$/.test(value) ? value : undefined),
+  'one ASCII character that numbers and dates do not hold, such as a tab, a comma or |',
+);
+
+export const hiveTarget = z
+  .strictObject({
+    type: z.literal('hive'),
+    ...written,
+    partition: partition.optional(),
+    format: z.enum(['parquet', 'text']).optional().describe("By default the table's own, and parquet for a new one."),
+    delimiter: delimiter.optional().describe("Separates text fields. By default the table's own, or the byte 0x01."),
+  })
+  .refine(({ format, delimiter }) => delimiter === undefined || format === 'text', {
+    path: ['delimiter'],
+    message: 'Only a text table has a delimiter. Add format: text.',
+  });
 
 export const taTarget = z.strictObject({
   type: z.literal('ta'),
@@ -38,10 +85,22 @@ export const taTarget = z.strictObject({
     .describe('Each appid with its state.'),
 });
 
-export const hiveSource = z.strictObject({ type: z.literal('hive'), ...table, partition: partition.optional() });
+export const hiveSource = z.strictObject({
+  type: z.literal('hive'),
+  ...table,
+  partition: partition.optional().describe('Reads only the partitions that have these values, as { column: value }.'),
+});
 
-export const taSource = z.strictObject({ type: z.literal('ta'), ...table, partition: nonEmpty.optional() });
+export const taSource = z.strictObject({
+  type: z.literal('ta'),
+  ...table,
+  partition: nonEmpty.optional().describe('Reads only the partition with this value of $pt.'),
+});
 
-export const hiveServer = z.strictObject({ type: z.literal('hive') });
+const server = { catalog: catalog.describe('The Hive that runs the statement.') };
 
-export const taServer = z.strictObject({ type: z.literal('ta') });
+export const hiveServer = z.strictObject({ type: z.literal('hive'), ...server });
+
+export const taServer = z.strictObject({ type: z.literal('ta'), ...server });
+
+export type CatalogOptions = z.output<typeof catalog>;

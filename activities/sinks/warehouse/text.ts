@@ -1,0 +1,61 @@
+/** Hive's text format, which has no quoting and no escapes. */
+import { type Column, type ColumnType, isText } from '../../../workflows/definition/column-types.js';
+import { toText } from '../../rows/conversion.js';
+import { copyLines, type Encoder } from '../../rows/encoding.js';
+import type { Rule } from '../../rows/projection.js';
+import { identifier, literal, pathLiteral, sqlType } from '../../rows/sql.js';
+import type { Storage } from './definition.js';
+
+type TextStorage = Extract<Storage, { format: 'text' }>;
+
+const MAX_LINE_BYTES = 16 * 2 ** 20;
+
+function fieldText(value: string, type: ColumnType): string {
+  if (type.kind === 'binary') return `to_base64(${value})`;
+  if (type.kind !== 'float' && type.kind !== 'double') return toText(value, type);
+  return `CASE WHEN isnan(${value}) THEN 'NaN' WHEN isinf(${value}) THEN replace(${value}::VARCHAR, 'inf', 'Infinity') ELSE ${value}::VARCHAR END`;
+}
+
+/** The values that Hive would read back as something else. */
+export function textRules(type: ColumnType, { delimiter, nullValue }: TextStorage): Rule[] {
+  const readsAsNull = {
+    broken: (value: string) => `${fieldText(value, type)} = ${literal(nullValue)}`,
+    reason: `A text table would read the value back as NULL, which it spells "${nullValue}".`,
+  };
+  const splits = {
+    broken: (value: string) =>
+      `(${[delimiter, '\n', '\r'].map((character) => `contains(${value}, ${literal(character)})`).join(' OR ')})`,
+    reason: "The value holds the table's delimiter or a line break, which only a parquet table can keep.",
+  };
+  if (isText(type)) return [readsAsNull, splits];
+  return nullValue === '\\N' ? [] : [readsAsNull];
+}
+
+export function textEncoder(columns: readonly Column[], { delimiter, nullValue }: TextStorage): Encoder {
+  const fields = columns.map(
+    ({ name, type }) => `coalesce(${fieldText(identifier(name), type)}, ${literal(nullValue)})`,
+  );
+  const line = `concat_ws(${literal(delimiter)}, ${fields.join(', ')})`;
+  return async (select, context) => [await copyLines(`SELECT ${line} FROM (${select})`, context, 'txt')];
+}
+
+/** The rows of text files. A line from before a column was added has NULL in it. `fileColumn` names each row's file. */
+export function selectText(
+  paths: readonly string[],
+  columns: readonly Column[],
+  { delimiter, nullValue }: TextStorage,
+  fileColumn: string,
+): string {
+  const values = columns.map(({ name, type }, index) => {
+    const field = `f${index}`;
+    return `${type.kind === 'binary' ? `from_base64(${field})` : `${field}::${sqlType(type)}`} AS ${identifier(name)}`;
+  });
+  const options = [
+    `columns = {${columns.map((_, index) => `f${index}: 'VARCHAR'`).join(', ')}}`,
+    `delim = ${literal(delimiter)}, nullstr = ${literal(nullValue)}, filename = ${literal(fileColumn)}`,
+    `max_line_size = ${MAX_LINE_BYTES}, buffer_size = ${2 * MAX_LINE_BYTES}`,
+    "quote = '', escape = '', new_line = '\\n', null_padding = true",
+    'header = false, auto_detect = false, hive_partitioning = false, compression = none',
+  ];
+  return `SELECT ${values.join(', ')}, ${identifier(fileColumn)} FROM read_csv([${paths.map(pathLiteral).join(', ')}], ${options.join(', ')})`;
+}
