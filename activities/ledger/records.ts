@@ -5,8 +5,6 @@ export interface PinnedFile {
   readonly url: string;
   readonly size: number;
   readonly version: string;
-  /** Of the bytes, where the reader saw them all. It tells a file that was only touched or copied from a new one. */
-  readonly checksum?: string | undefined;
 }
 
 /** What a load read, in terms that tell whether another load would read the same. */

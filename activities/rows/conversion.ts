@@ -21,7 +21,9 @@ function exactNumber(text: string, type: ColumnType): string {
   const cast = `TRY_CAST(${text} AS ${sqlType(type)})`;
   const fraction = `\\.\\d{0,${scale}}0*`;
   // With up to 15 digits a double is exact, so it can vouch for a value in scientific notation.
+  // A spreadsheet writes a long id as 1.23457E+17, having lost its last digits: that is refused.
   const scientific = `${matches(text, '\\s*[+-]?\\d(\\.\\d{1,14})?[eE][+-]?\\d{1,2}\\s*')}
+    AND NOT ${matches(text, '\\s*[+-]?\\d\\.\\d+E\\+[1-9]\\d\\s*')}
     AND TRY_CAST(${cast}::VARCHAR AS DOUBLE) = TRY_CAST(${text} AS DOUBLE)`;
   // Casting back is several times cheaper than a pattern, and settles nearly every value.
   return `CASE WHEN ${cast}::VARCHAR = ${text} THEN ${cast}
@@ -68,7 +70,11 @@ function asIso(text: string): string {
 }
 
 function moment(text: string, type: 'TIMESTAMP' | 'TIMESTAMPTZ', format: string | undefined): string {
-  if (format !== undefined) return `try_strptime(trim(${text}), ${literal(toStrftime(format))})::${type}`;
+  if (format !== undefined) {
+    // strptime takes a year of two digits for one in the first century, and knows words such as `epoch`.
+    const hasYear = `regexp_matches(${text}, '\\d{${format.includes('yyyy') ? 4 : 1}}')`;
+    return `CASE WHEN ${hasYear} THEN try_strptime(trim(${text}), ${literal(toStrftime(format))})::${type} END`;
+  }
   const local = (iso: string): string => `TRY_CAST(${iso} AS TIMESTAMP)::${type}`;
   const instant = (iso: string): string => `TRY_CAST(${iso} AS TIMESTAMPTZ)::${type}`;
   const isLocal = (iso: string): string => matches(iso, `${ISO_DATE}([T ]${CLOCK})?`);
@@ -134,8 +140,8 @@ function exactDigits(type: ColumnType): { readonly whole: number; readonly scale
 /** Whether a plain cast keeps every value of `from`. */
 function widens(from: ColumnType, to: ColumnType): boolean {
   if (typeName(from) === typeName(to)) return true;
-  if (from.kind === 'boolean') return isInteger(to);
-  if (isTemporal(from)) return to.kind === 'timestamp' || to.kind === 'timestamptz';
+  if (from.kind === 'boolean') return isInteger(to) || to.kind === 'float' || to.kind === 'double';
+  if (isTemporal(from)) return to.kind === 'timestamp';
   if ('length' in from) return 'length' in to && from.length <= to.length;
   const [have, room] = [exactDigits(from), exactDigits(to)];
   if (have && to.kind === 'double') return have.whole + have.scale <= 15;
@@ -146,6 +152,8 @@ function widens(from: ColumnType, to: ColumnType): boolean {
 /** Between two types that are not text, a value travels as its canonical text. */
 function fromValue(value: string, from: ColumnType, to: ColumnType, format: string | undefined): string {
   const cast = `TRY_CAST(${value} AS ${sqlType(to)})`;
+  // A time of day that the zone's clocks skipped has no instant.
+  if (isTemporal(from) && to.kind === 'timestamptz') return `CASE WHEN ${cast}::TIMESTAMP = ${value} THEN ${cast} END`;
   if (isTemporal(from) && to.kind === 'date') return `CASE WHEN ${cast} = ${value} THEN ${cast} END`;
   if (exactDigits(from) && exactDigits(to)) {
     return `CASE WHEN TRY_CAST(${cast} AS ${sqlType(from)}) = ${value} THEN ${cast} END`;

@@ -31,7 +31,7 @@ export class Engine {
   static async open(context: Pick<Context, 'timezone' | 'signal' | 'scratch' | 'defer'>): Promise<Engine> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
     const spill = await context.scratch('spill');
-    await mkdir(spill);
+    await mkdir(spill, { recursive: true });
     const threads = Math.min(availableParallelism(), 8);
     const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',

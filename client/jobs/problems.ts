@@ -21,7 +21,28 @@ export interface Problem {
   readonly message: string;
 }
 
+/** What people who come from other tools are likely to type. */
+const SYNONYMS = new Map(
+  Object.entries({
+    doris: 'palo',
+    starrocks: 'palo',
+    s3: 'oss',
+    postgresql: 'postgres',
+    mariadb: 'mysql',
+    username: 'user',
+    source: 'from',
+    target: 'to',
+    sink: 'to',
+    cron: 'schedule',
+    separator: 'delimiter',
+    truncate: 'overwrite',
+    insert: 'append',
+  }),
+);
+
 export function didYouMean(word: string, known: readonly string[]): string {
+  const synonym = SYNONYMS.get(word.toLowerCase());
+  if (synonym && known.includes(synonym)) return `Did you mean ${synonym}?`;
   const plain = (text: string): string => text.toLowerCase().replace(/[-_]/g, '');
   const nearest = known.length > 0 ? closest(plain(word), known.map(plain)) : '';
   const match = known.find((name) => plain(name) === nearest);

@@ -34,7 +34,8 @@ export async function openSteps(folder: string, job: object | string, runOptions
     typeof job === 'string'
       ? await readJob(job)
       : await compileJob(inMemory({ name: 'test', ...job }, 'job', folder), await readSettings(folder));
-  const [first] = sealJob(compiled, key).steps;
+  const { head, steps } = sealJob(compiled, key);
+  const [first] = steps;
   if (!first) throw new Error('The job has no step.');
   const step = {
     step: first.sealed,
@@ -94,7 +95,7 @@ export async function openSteps(folder: string, job: object | string, runOptions
       },
     };
   }
-  return { run: step.run, stage, rejects };
+  return { head, run: step.run, stage, rejects };
 }
 
 /** One whole load. It throws what its first failing step threw, and retries nothing. */

@@ -13,7 +13,8 @@ export interface TemplateScope {
   readonly env: (name: string) => string | undefined;
 }
 
-const PLACEHOLDER = /\$\$\{|@@\[\{|\$\{[^{}]*\}|@\[\s*\{[^\]]*\]?/g;
+const PLACEHOLDER = /\$\$\{|@@\[\{|\$\{[^{}]*\}|@\[\{[^\]]*\]?/g;
+const MAX_VALUE_LENGTH = 2 ** 20;
 const UNSAFE_IN_SQL = /['"`\\;#]|--|\/\*|\*\/|\$\w*\$/;
 
 /** Keeps `${` and `@[{` in data from being read as placeholders. */
@@ -21,7 +22,10 @@ export const escapeTemplate = (text: string): string => text.replace(/\$\{|@\[\{
 
 export const usesEnvironment = (text: string): boolean => text.includes('${env:');
 
-function placeholderValue(placeholder: string, scope: TemplateScope): string {
+/** Remembering each parameter's value keeps ones that use each other from taking exponential time. */
+type Expansion = TemplateScope & { readonly expanded: Map<string, string> };
+
+function placeholderValue(placeholder: string, scope: Expansion): string {
   if (placeholder.startsWith('@')) {
     if (scope.timezone === undefined) {
       throw new PermanentError(
@@ -42,11 +46,20 @@ function placeholderValue(placeholder: string, scope: TemplateScope): string {
       `The parameter ${name} is not set. Add it under params, pass --param ${name}=VALUE, or write $${placeholder} for the text itself.`,
     );
   }
+  // Without the parameter itself, a cycle ends as one that is not set.
   const { [name]: _, ...others } = scope.params;
-  return substitute(param, { ...scope, params: others });
+  const value = scope.expanded.get(name) ?? expand(param, { ...scope, params: others });
+  if (value.length > MAX_VALUE_LENGTH)
+    throw new PermanentError(`Filled in, the parameter ${name} is over the limit of 1 MB.`);
+  scope.expanded.set(name, value);
+  return value;
 }
 
 export function substitute(text: string, scope: TemplateScope, role?: Role): string {
+  return expand(text, { ...scope, expanded: new Map() }, role);
+}
+
+function expand(text: string, scope: Expansion, role?: Role): string {
   return text.replace(PLACEHOLDER, (placeholder) => {
     if (placeholder === '$${' || placeholder === '@@[{') return placeholder.slice(1);
     const value = placeholderValue(placeholder, scope);
