@@ -31,3 +31,6 @@ export function blanksIn(value: unknown, path: OptionPath = []): Problem[] {
 /** The nearest valid job name. */
 export const jobNameFrom = (text: string): string =>
   [...text.replace(/[^\p{L}\p{N}_.-]+/gu, '_').replace(/^[.-]+/, '')].slice(0, 64).join('') || 'job';
+
+/** The options of servers that `import` never writes to a file. */
+export const SECRET_OPTIONS: readonly string[] = ['password', 'accessKeySecret', 'privateKey', 'passphrase'];

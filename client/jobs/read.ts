@@ -18,25 +18,21 @@ export function defineJob(job: JobDefinition): JobDefinition {
   return job;
 }
 
-export const isDataxJob = (text: string): boolean =>
-  /^(\s|\/\/.*|\/\*[\s\S]*?\*\/)*\{/.test(text) && /\bjob["']?\s*:\s*\{/.test(text) && /\bcontent["']?\s*:/.test(text);
+export function isDataxJob(text: string): boolean {
+  const code = text.replace(/^(?:\s|\/\/.*|\/\*[\s\S]*?\*\/)*/, '');
+  return code.startsWith('{') && /\bjob["']?\s*:\s*\{/.test(code) && /\bcontent["']?\s*:/.test(code);
+}
 
 /** Reads and checks a job: a YAML, JSON or DataX file by its path, or a definition, whose paths start at the working directory. */
 export async function readJob(job: string | JobDefinition, { params, config }: ReadOptions = {}): Promise<Job> {
   if (typeof job !== 'string')
     return compileJob(inMemory(job, '', process.cwd()), await readSettings(process.cwd(), config), params);
   const text = await readText(job);
-  const directory = dirname(resolve(job));
-  const settings = await readSettings(directory, config);
-  if (!isDataxJob(text)) {
-    const document = parseYaml(text, job);
-    const blanks = blanksIn(document.value);
-    if (blanks.length > 0) throw new InvalidJobError(blanks.map((problem) => describeProblem(document, problem)));
-    return compileJob(document, settings, params);
-  }
-  const { translateDatax } = await import('../importers/datax/translate.js');
-  return compileJob(
-    inMemory(translateDatax(text, job, params ?? {}), `${displayPath(job)}, as translated`, directory),
-    settings,
-  );
+  const settings = await readSettings(dirname(resolve(job)), config);
+  if (isDataxJob(text))
+    return (await import('../importers/datax/compile.js')).compileDatax(text, displayPath(job), settings, params);
+  const document = parseYaml(text, job);
+  const blanks = blanksIn(document.value);
+  if (blanks.length > 0) throw new InvalidJobError(blanks.map((problem) => describeProblem(document, problem)));
+  return compileJob(document, settings, params);
 }

@@ -1,0 +1,44 @@
+/** A DataX file that is run as it is. */
+import { compileJob, type Job } from '../../jobs/compile.js';
+import { inMemory } from '../../jobs/document.js';
+import type { SettingsFile } from '../../jobs/settings.js';
+import { hostOf, mapEndpoints } from '../endpoints.js';
+import type { Options } from '../translation.js';
+import { translateDatax } from './translate.js';
+import type { Variables } from './variables.js';
+
+/** What the translation can only guess at. */
+const GUESSES = ['url', 'tls', 'pathStyle'];
+
+/** A connection that is named after the server's host adds what a DataX file has no way to say. */
+function withConnection(endpoint: Options, { connections }: SettingsFile): Options {
+  const host = hostOf(endpoint) ?? '';
+  const connection = Object.hasOwn(connections, host) ? connections[host] : undefined;
+  if (!connection || connection.type !== endpoint.type) return endpoint;
+  const own = Object.entries(endpoint).filter(([key]) => !(GUESSES.includes(key) && key in connection));
+  return { connection: host, ...Object.fromEntries(own) };
+}
+
+/** What a failure's remedy is called in a DataX file. */
+function advise(failure: string): string | undefined {
+  if (failure.includes('rejects.max'))
+    return 'In a DataX file, allow bad rows under job.setting: "errorLimit": { "record": 100 }, or { "percentage": 1 } for any number.';
+  if (failure.includes('allowEmpty'))
+    return 'In a DataX file, allow an empty input under job.setting: "loadline": { "allowEmpty": true }.';
+  return undefined;
+}
+
+export async function compileDatax(
+  text: string,
+  file: string,
+  settings: SettingsFile,
+  variables?: Variables,
+): Promise<Job & { readonly advise: typeof advise }> {
+  const { job, variant } = translateDatax(text, file, { variables });
+  // A source that cannot be pinned is known by the run's parameters. The variables themselves may hold a password.
+  const params: Record<string, string> = variant === undefined ? {} : { variant };
+  const connected = mapEndpoints(job, (endpoint) => withConnection(endpoint, settings));
+  // DataX's relative paths start where it is run.
+  const document = inMemory({ ...connected, params }, `${file}, as translated`, process.cwd());
+  return { ...(await compileJob(document, settings, params)), advise };
+}

@@ -1,0 +1,96 @@
+import type { Options } from '../translation.js';
+import {
+  COLUMN_TYPES,
+  columnName,
+  datePattern,
+  fieldType,
+  nonEmptyList,
+  oneOrList,
+  type Reader,
+  type Reading,
+  type Speed,
+} from './plugin.js';
+import type { Section } from './section.js';
+import { ossStore, sftpStore } from './stores.js';
+
+/** DataX's `*` also crosses folders. */
+function globs(path: string): string[] {
+  const [, folder = '', name = ''] = /^(.*\/)?([^/]*)$/s.exec(path) ?? [];
+  const deep = folder.replace(/\*\/(?!\*\*)/g, '*/**/');
+  if (name === '*') return [`${deep.replace(/\*\*\/$/, '')}**`];
+  if (name.startsWith('*')) return [`${deep.replace(/\*\*\/$/, '')}**/${name}`];
+  return [deep + name];
+}
+
+function csvOptions(config: Section): Options {
+  config.ignore('safetySwitch', 'captureRawRecord');
+  config.lacks('useComments', 'Comment lines are not supported. Import the job, and drop them in a sql transform.');
+  config.choice('skipEmptyRecords', ['true', 'false']);
+  const isQuoted = config.flag('useTextQualifier') !== false;
+  return {
+    quote: isQuoted ? config.text('textQualifier') : (config.ignore('textQualifier') ?? 'none'),
+    escape: config.choice('escapeMode', ['1'], 'Backslash escapes are not supported.') && undefined,
+    trim: config.flag('trimWhitespace') ?? true,
+  };
+}
+
+function readColumns(parameter: Section): Pick<Reading, 'fields'> & { columns?: readonly Options[] | undefined } {
+  const written = parameter.raw('column');
+  const [first] = written?.kind === 'list' ? written.items : [written];
+  if (first?.kind === 'text' && first.text === '*') return { fields: undefined };
+  const columns = parameter.sections('column').map((column, position) => {
+    const field = fieldType(column);
+    const [index, value] = [column.number('index'), column.exact('value')];
+    if ((index === undefined) === (value === undefined)) column.refuse('', 'Give either index or value.');
+    const format = datePattern(column, 'format');
+    column.ignore('name');
+    const options = { name: columnName(position), type: COLUMN_TYPES[field], index, value };
+    // DataX carries a double as its text, so that no digit of it changes.
+    return {
+      field,
+      options: { ...options, format: field === 'date' ? format : undefined, keepText: field === 'double' || undefined },
+    };
+  });
+  return {
+    fields: nonEmptyList(columns.map(({ field }) => field)),
+    columns: nonEmptyList(columns.map(({ options }) => options)),
+  };
+}
+
+function readFiles(parameter: Section, store: Options, key: string, speed: Speed): Reading {
+  const paths = parameter.texts(key).flatMap((path) => (store.type === 'sftp' ? [path] : globs(path)));
+  if (paths.length === 0) parameter.refuse(key, 'This option is required.');
+  if (speed.rowsPerSecond || speed.bytesPerSecond)
+    parameter.note('', 'speed.record and speed.byte do not slow the reading of files.');
+  parameter.ignore('bufferSize', 'balanceThreshold', 'blockSizeInByte', 'enableInnerSplit');
+  parameter.choice('fileFormat', ['csv', 'text'], 'Import a job without it, and set format.');
+  const compression = parameter.choice('compress', ['gzip', 'none'], 'Unpack the files first, or pack them with gzip.');
+  const { fields, columns } = readColumns(parameter);
+  const [delimiter, nullValue] = [parameter.exact('fieldDelimiter'), parameter.exact('nullFormat')];
+  return {
+    fields,
+    from: {
+      ...store,
+      path: oneOrList(paths),
+      format: 'csv',
+      compression: compression === 'gzip' ? compression : undefined,
+      encoding: parameter.text('encoding')?.replace(/^utf-?8$/i, '') || undefined,
+      delimiter: delimiter === ',' ? undefined : delimiter,
+      header: false,
+      skip: parameter.flag('skipHeader') ? 1 : undefined,
+      ...csvOptions(parameter.section('csvReaderConfig')),
+      ...(nullValue === undefined ? { nulls: false } : { nullValue }),
+      emptyRows: 'keep',
+      columns,
+    },
+  };
+}
+
+export const txtFileReader: Reader = (parameter, speed) => readFiles(parameter, { type: 'file' }, 'path', speed);
+
+export const ftpReader: Reader = (parameter, speed) => readFiles(parameter, sftpStore(parameter), 'path', speed);
+
+export const ossReader: Reader = (parameter, speed) => ({
+  ...readFiles(parameter, ossStore(parameter), 'object', speed),
+  load: { allowEmpty: parameter.flag('successOnNoObject') || undefined },
+});

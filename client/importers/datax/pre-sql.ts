@@ -1,0 +1,57 @@
+/** A `preSql` that empties the target, or a part of it, becomes an overwrite: nothing is deleted until the new rows land. */
+import { parseTableName } from '../../../activities/databases/names.js';
+import { sameName } from '../../../workflows/definition/column-types.js';
+import type { Section } from './section.js';
+
+export interface Hooks {
+  /** The conditions of the rows that the job replaces, each undefined for all rows. None for an append. */
+  readonly replaces: readonly (string | undefined)[];
+  readonly before: readonly string[];
+  readonly after: readonly string[];
+}
+
+const NAME = '((?:`[^`]+`|"[^"]+"|[^\\s`";(),])+)';
+const EMPTYING = new RegExp(`^(?:truncate(?:\\s+table)?|delete\\s+from)\\s+${NAME}(?:\\s+where\\b\\s*(.+))?$`, 'is');
+const REMOVING = new RegExp(
+  `\\b(?:truncate(?:\\s+table)?|delete\\b[^;]*?\\bfrom|drop\\s+table(?:\\s+if\\s+exists)?|alter\\s+table(?=[^;]*\\b(?:drop|truncate)\\s+partition))\\s+(?:only\\s+)?${NAME}`,
+  'gi',
+);
+const CHANGING = new RegExp(`^(?:(?:insert|replace)\\b.*?\\binto|update)\\s+${NAME}`, 'is');
+const QUOTED_OR_COMMENT = /'(?:[^'\\]|\\.)*'|"[^"]*"|`[^`]*`|(--\s.*|\/\*[\s\S]*?\*\/)/g;
+
+/** `schema` is the one that a table without its own is in. */
+export function readHooks(parameter: Section, table: string, schema: string | undefined): Hooks {
+  const statements = (key: string): string[] =>
+    parameter.statements(key).map((sql) => sql.replaceAll('@table', () => table));
+  const target = parseTableName(table);
+  const isTarget = (written: string | undefined): boolean => {
+    const named = parseTableName(written ?? '');
+    return sameName(named.name, target.name) && sameName(named.schema ?? schema ?? '', target.schema ?? schema ?? '');
+  };
+  const replaces: (string | undefined)[] = [];
+  const before: string[] = [];
+  for (const written of statements('preSql')) {
+    const sql = written.replace(QUOTED_OR_COMMENT, (text, comment?: string) => (comment ? ' ' : text)).trim();
+    const [, name, where] = EMPTYING.exec(sql) ?? [];
+    const isPlain = !/;|\b(limit|returning)\b/i.test(where?.replace(QUOTED_OR_COMMENT, '') ?? '');
+    if (isTarget(name) && isPlain) replaces.push(/^(1\s*=\s*1|true)$/i.test(where ?? '') ? undefined : where);
+    else if ([...sql.matchAll(REMOVING)].some(([, removed]) => isTarget(removed))) {
+      parameter.refuse(
+        'preSql',
+        `A statement removes rows of ${table} in a way that cannot become an overwrite. Write "truncate table ${table}" or "delete from ${table} where …", alone in its entry.`,
+      );
+    } else if (replaces.length > 0 && isTarget(CHANGING.exec(sql)?.[1])) {
+      parameter.refuse(
+        'preSql',
+        `A statement changes ${table} after it is emptied, which the overwrite would undo. Move it to postSql.`,
+      );
+    } else before.push(written);
+  }
+  return { replaces, before, after: statements('postSql') };
+}
+
+/** The one condition that covers them all. */
+export function replacedRows({ replaces }: Hooks): string | undefined {
+  if (replaces.includes(undefined)) return undefined;
+  return replaces.length > 1 ? replaces.map((where) => `(${where})`).join(' OR ') : replaces[0];
+}

@@ -1,0 +1,38 @@
+import type { Options } from '../translation.js';
+import {
+  COLUMN_TYPES,
+  columnName,
+  datePattern,
+  type FieldType,
+  fieldType,
+  type Reading,
+  type Speed,
+} from './plugin.js';
+import type { Section } from './section.js';
+
+function valueOrRange(column: Section, type: FieldType): Options {
+  const value = column.exact('value');
+  const range = column.text('random');
+  if (value !== undefined && (range === undefined || value.trim() !== '')) {
+    // DataX carries a double as its text, so that no digit of it changes.
+    return type === 'double' && String(Number(value)) !== value ? { type: 'string', value } : { value };
+  }
+  const random = range?.split(',').map((bound) => bound.trim());
+  if (!random) column.refuse('value', 'Give value or random.');
+  return random.length === 2 ? { random } : column.refuse('random', 'Write two bounds, as in "0,10".');
+}
+
+export function streamReader(parameter: Section, { channels }: Speed): Reading {
+  const rows = parameter.number('sliceRecordCount') ?? parameter.refuse('sliceRecordCount', 'This option is required.');
+  const columns = parameter.sections('column').map((column, index) => {
+    column.lacks('incr', 'Counters are not supported. Import the job, and use row_number() in a sql transform.');
+    const field = fieldType(column);
+    const format = datePattern(column, 'dateFormat');
+    const options = { name: columnName(index), type: COLUMN_TYPES[field], ...valueOrRange(column, field) };
+    return { field, options: field === 'date' ? { ...options, format } : options };
+  });
+  return {
+    from: { type: 'generate', rows: rows * channels, columns: columns.map(({ options }) => options) },
+    fields: columns.map(({ field }) => field),
+  };
+}
