@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import type { Job } from '../jobs/compile.js';
 import type { Loadline } from '../loadline.js';
 import type { RunHandle } from '../runs/handle.js';
 import type { RunStatus } from '../runs/status.js';
@@ -63,7 +64,7 @@ async function showRows(loadline: Loadline, run: RunStatus, { json }: FollowFlag
   await showing.catch(() => {});
 }
 
-export async function follow(loadline: Loadline, handle: RunHandle, flags: FollowFlags): Promise<void> {
+export async function follow(loadline: Loadline, handle: RunHandle, flags: FollowFlags, job?: Job): Promise<void> {
   if (handle.isResumed) say(`Resuming ${handle.id}, whose process died.`);
   else if (!flags.detach) say(`Started ${handle.id}`);
   const run = flags.detach && !handle.isResumed ? await handle.status() : await watch(handle);
@@ -71,6 +72,8 @@ export async function follow(loadline: Loadline, handle: RunHandle, flags: Follo
   if (flags.json) await printJson(run);
   else if (run.status === 'running') await print(run.run).then(() => run.url && say(run.url));
   else say(formatRun(run));
+  for (const advice of Object.values(run.steps).map(({ error }) => error && job?.advise?.(error.message)))
+    if (advice) say(advice);
   if (run.status !== 'completed' && run.status !== 'running') process.exitCode = 1;
 }
 
@@ -90,7 +93,7 @@ export function addRunCommands(program: Command): void {
     .action(async (file: string, flags: JobFlags & FollowFlags & { date?: string; again?: boolean }) => {
       const job = await jobFrom(file, flags);
       const loadline = await connect();
-      await follow(loadline, await loadline.start(job, flags), flags);
+      await follow(loadline, await loadline.start(job, flags), flags, job);
     });
 
   withJson(program.command('retry'))

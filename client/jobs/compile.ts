@@ -23,6 +23,8 @@ const SINGLE_STEP = 'load';
 export interface Job {
   readonly name: string;
   readonly head: HeadSpec;
+  /** For a job that was translated: the remedy for a failure, in the words of the file that the user wrote. */
+  readonly advise?: (failure: string) => string | undefined;
   readonly steps: readonly (Omit<JobStep, 'sealed'> & { readonly spec: StepSpec })[];
 }
 

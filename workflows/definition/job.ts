@@ -36,23 +36,30 @@ const retry = z
   .prefault({})
   .describe('How transient failures are retried.');
 
-export const load = z.strictObject({
-  from: source.describe('Where the rows come from.'),
-  transform: z.array(transform).max(50).default([]).describe('SQL and scripts, applied in order.'),
-  checks: z.array(check).default([]).describe('Tests on the transformed rows. One that fails, fails the load.'),
-  rejects: z
-    .strictObject({ max: rejectLimit.prefault(0).describe('A count, a share such as "0.1%", or unlimited.') })
-    .prefault({})
-    .describe('How many bad rows may be set aside before the load fails.'),
-  to: target.describe('Where the rows go.'),
-  allowEmpty: flag
-    .optional()
-    .describe(
-      'true accepts an input with no rows or no files. Unset, an append accepts no rows and an overwrite fails.',
-    ),
-  parallelism: integer(1, 64).optional().describe('Parts read at once. By default, the cores of the worker, up to 4.'),
-  retry,
-});
+export const load = z
+  .strictObject({
+    from: source.describe('Where the rows come from.'),
+    transform: z.array(transform).max(50).default([]).describe('SQL and scripts, applied in order.'),
+    checks: z.array(check).default([]).describe('Tests on the transformed rows. One that fails, fails the load.'),
+    rejects: z
+      .strictObject({ max: rejectLimit.prefault(0).describe('A count, a share such as "0.1%", or unlimited.') })
+      .prefault({})
+      .describe('How many bad rows may be set aside before the load fails.'),
+    to: target.describe('Where the rows go.'),
+    allowEmpty: flag
+      .optional()
+      .describe(
+        'true accepts an input with no rows or no files. Unset, an append accepts no rows and an overwrite fails.',
+      ),
+    parallelism: integer(1, 64)
+      .optional()
+      .describe('Parts read at once. By default, the cores of the worker, up to 4.'),
+    retry,
+  })
+  .refine(({ from, to }) => to.mode !== 'overwrite' || !('incremental' in from && from.incremental), {
+    path: ['to', 'mode'],
+    message: 'incremental reads only new rows, so an overwrite would drop the older ones. Use append or upsert.',
+  });
 
 export const statement = z.strictObject({
   sql: sqlText.describe('The statement to run.'),
@@ -68,7 +75,7 @@ export const jobHead = z.strictObject({
   timezone: timezone.optional().describe('For macros, schedules and instants. Macros and schedules require one.'),
   schedule: z.string().optional().describe("A five-field cron expression, in the job's time zone."),
   params: z.record(z.string(), text).default({}).describe('Values for ${name}. --param name=value overrides one.'),
-  after: oneOrMany(identifier).default([]).describe('Jobs that must have succeeded for the same date first.'),
+  after: oneOrMany(identifier, 0).default([]).describe('Jobs that must have succeeded for the same date first.'),
   afterTimeout: duration.prefault('1d').describe('How long to wait for the jobs under after.'),
   deadline: z
     .string()
@@ -77,7 +84,7 @@ export const jobHead = z.strictObject({
     .describe('Notifies when a run has not finished by this time of day.'),
 });
 
-export const needs = oneOrMany(identifier).default([]).describe('Steps that must finish first.');
+export const needs = oneOrMany(identifier, 0).default([]).describe('Steps that must finish first.');
 
 export type Load = z.output<typeof load>;
 export type Statement = z.output<typeof statement>;

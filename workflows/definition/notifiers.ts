@@ -8,7 +8,7 @@ export const notifier = z.strictObject({
     .default(['failure', 'late'])
     .describe('Which events are sent.'),
   secret: secret.optional().describe('Signs each message.'),
-  mention: oneOrMany(text).default([]).describe('Whom to mention, or all.'),
+  mention: oneOrMany(text, 0).default([]).describe('Whom to mention, or all.'),
 });
 
 export type Notifier = z.output<typeof notifier>;

@@ -60,9 +60,10 @@ export const sqlText = z.string().min(1).register(roles, { role: 'sql' });
 /** One value or a list of them, used as a list. */
 export function oneOrMany<Item extends z.ZodType>(
   item: Item,
+  fewest: number = 1,
 ): z.ZodType<z.output<Item>[], z.input<Item> | z.input<Item>[]> {
   return z
-    .union([z.array(item).min(1), item])
+    .union([z.array(item).min(fewest), item])
     .transform((value) => (Array.isArray(value) ? value : [value]) as z.output<Item>[]);
 }
 
