@@ -1,0 +1,33 @@
+import type { FileLayout } from '../../../../workflows/definition/connectors/file-writing.js';
+import { copyToFile, type EncodedFile, type EncodingContext } from '../../../rows/encoding.js';
+import type { Rule } from '../../../rows/projection.js';
+import { identifier } from '../../../rows/sql.js';
+import type { WrittenColumn } from './spelling.js';
+import { textFormat } from './text.js';
+
+export interface FileFormat {
+  /** What the format cannot carry in a column, for the projection to reject. */
+  rules(column: WrittenColumn): Rule[];
+  /** Writes these columns of a query's rows as one file. */
+  write(columns: readonly WrittenColumn[], select: string, context: EncodingContext): Promise<EncodedFile>;
+}
+
+/**
+ * Any sink that wants files can use this: delimited text with no escapes, say, is
+ * `{ format: 'text', delimiter, escape: false }`. It throws a `PermanentError` for options that cannot work together.
+ */
+export function fileFormat(options: FileLayout, signal: AbortSignal): FileFormat {
+  if (options.format !== 'parquet') return textFormat(options, signal);
+  const { compression = 'snappy' } = options;
+  const codec = compression === 'none' ? 'uncompressed' : compression;
+  return {
+    rules: () => [],
+    write: (columns, select, context) =>
+      copyToFile(
+        `SELECT ${columns.map(({ name }) => identifier(name)).join(', ')} FROM (${select})`,
+        context,
+        'parquet',
+        `FORMAT parquet, COMPRESSION ${codec}`,
+      ),
+  };
+}

@@ -1,0 +1,126 @@
+/** A client for one bucket that keeps to what OSS's S3 dialect has, and explains its failures. */
+import { Agent as HttpAgent } from 'node:http';
+import { Agent as HttpsAgent } from 'node:https';
+import { HeadObjectCommand, type HeadObjectOutput, S3Client, S3ServiceException } from '@aws-sdk/client-s3';
+import type { StoreOptions } from '../../../workflows/definition/connectors/stores.js';
+import { codeOf, messageOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import { unless } from '../unless.js';
+
+export const IDLE_TIMEOUT_MS = 120_000;
+const CONNECT_TIMEOUT_MS = 15_000;
+
+// Every activity opens its stores anew, so the connections belong to the process.
+const agents = { httpAgent: new HttpAgent({ keepAlive: true }), httpsAgent: new HttpsAgent({ keepAlive: true }) };
+
+// The SDK's version is pinned, so its notice that later ones need a newer Node would only clutter every run.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+
+const REMEDIES: Readonly<Record<string, string>> = {
+  NoSuchBucket: 'Create the bucket, or check bucket and endpoint.',
+  InvalidAccessKeyId: 'Check accessKeyId.',
+  SignatureDoesNotMatch: 'Check accessKeySecret.',
+  AuthorizationHeaderMalformed: 'Check region.',
+  PermanentRedirect: "Use the endpoint of the bucket's region.",
+  RequestTimeTooSkewed: "Set this machine's clock.",
+  SecondLevelDomainForbidden: 'OSS takes the bucket in the host name: remove pathStyle.',
+};
+
+const PASSING = /^(RequestTimeout|BadDigest|InvalidDigest|IncompleteBody|OperationAborted|NoSuchUpload)$/;
+
+/** Carries the server's code, such as `NoSuchUpload`, or `ENOENT` for a missing object. */
+const coded = (error: Error, code: string): Error => Object.assign(error, { code });
+
+function parseEndpoint(endpoint: string): URL {
+  const address = endpoint.replace(/^(oss|s3):\/\//, '');
+  const url = URL.parse(address.includes('://') ? address : `https://${address}`);
+  if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url;
+  throw new PermanentError('endpoint must be a server alone, such as https://oss-cn-shanghai.aliyuncs.com.');
+}
+
+const regionOf = (host: string): string =>
+  /(oss-[a-z0-9-]+?)(?:-internal)?\.aliyuncs\.com$/.exec(host)?.[1] ??
+  /s3[.-]([a-z]{2}-[a-z0-9-]+)\.amazonaws\.com/.exec(host)?.[1] ??
+  'us-east-1';
+
+export class Bucket {
+  readonly name: string;
+  readonly client: S3Client;
+  readonly #options: StoreOptions<'oss'>;
+  readonly #endpoint: URL;
+  #onceOnly: S3Client | undefined;
+
+  constructor(options: StoreOptions<'oss'>) {
+    this.name = options.bucket;
+    this.#options = options;
+    this.#endpoint = parseEndpoint(options.endpoint);
+    this.client = this.#connect(3);
+  }
+
+  /** For a request that must not be repeated unseen. */
+  get onceOnly(): S3Client {
+    this.#onceOnly ??= this.#connect(1);
+    return this.#onceOnly;
+  }
+
+  /** In a public cloud a bucket's name is unique, and the same through its inner and outer endpoints. */
+  url(key: string): string {
+    const isPublicCloud = /\.(aliyuncs|amazonaws)\.com$/.test(this.#endpoint.hostname);
+    return `oss://${isPublicCloud ? '' : `${this.#endpoint.host}/`}${this.name}/${key}`;
+  }
+
+  /** `doing` completes "Could not … the object". */
+  async call<Result>(doing: string, key: string, request: Promise<Result>): Promise<Result> {
+    try {
+      return await request;
+    } catch (error) {
+      throw this.#explain(error, `Could not ${doing} ${this.url(key)}`);
+    }
+  }
+
+  head(Key: string, abortSignal: AbortSignal): Promise<HeadObjectOutput | undefined> {
+    const request = this.client.send(new HeadObjectCommand({ Bucket: this.name, Key }), { abortSignal });
+    return this.call('look at', Key, request).catch(unless('ENOENT'));
+  }
+
+  #explain(error: unknown, failure: string): unknown {
+    if (error instanceof Error && error.name === 'AbortError') return error;
+    if (!(error instanceof S3ServiceException)) {
+      const isUnknownHost = codeOf(error) === 'ENOTFOUND' && !this.#options.pathStyle;
+      const isUntrusted = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|EPROTO/.test(codeOf(error) ?? '');
+      const advice = isUnknownHost ? ' Check endpoint; a server other than OSS may need pathStyle: true.' : '';
+      return isUntrusted
+        ? new PermanentError(
+            `${failure}: ${messageOf(error)}. Check endpoint, or name its authority in NODE_EXTRA_CA_CERTS.`,
+          )
+        : new TransientError(`${failure}: ${messageOf(error)}.${advice}`);
+    }
+    const { httpStatusCode: status = 0, requestId } = error.$metadata;
+    const answer = `${failure}: ${status} ${error.name}, ${error.message.replace(/\.$/, '')}${requestId ? ` (request ${requestId})` : ''}.`;
+    if (/^(NoSuchKey|NotFound)$/.test(error.name)) return coded(new PermanentError(answer), 'ENOENT');
+    const mayPass = (status >= 500 && status !== 501) || status === 408 || status === 429 || PASSING.test(error.name);
+    if (mayPass && error.name !== 'NotImplemented') return coded(new TransientError(answer), error.name);
+    const remedy = REMEDIES[error.name] ?? (status === 403 ? 'Check the access key, its secret and its rights.' : '');
+    return coded(new PermanentError(`${answer} ${remedy}`.trim()), error.name);
+  }
+
+  #connect(maxAttempts: number): S3Client {
+    const { accessKeyId, accessKeySecret, region, pathStyle } = this.#options;
+    // Whatever is left unset here, the SDK looks for in the environment, in ~/.aws and on the network.
+    return new S3Client({
+      endpoint: this.#endpoint.origin,
+      region: region ?? regionOf(this.#endpoint.hostname),
+      credentials: { accessKeyId, secretAccessKey: accessKeySecret },
+      forcePathStyle: pathStyle,
+      defaultsMode: 'standard',
+      retryMode: 'standard',
+      maxAttempts,
+      useFipsEndpoint: false,
+      useDualstackEndpoint: false,
+      // OSS refuses the SDK's own checksums. Uploads carry Content-MD5 instead.
+      requestChecksumCalculation: 'WHEN_REQUIRED',
+      responseChecksumValidation: 'WHEN_REQUIRED',
+      expectContinueHeader: false,
+      requestHandler: { ...agents, connectionTimeout: CONNECT_TIMEOUT_MS, socketTimeout: IDLE_TIMEOUT_MS },
+    });
+  }
+}

@@ -1,0 +1,9 @@
+import { codeOf } from '../../workflows/definition/errors.js';
+
+/** For a `catch`: takes a failure with one of these codes as no result. */
+export const unless =
+  (...codes: readonly string[]) =>
+  (error: unknown): undefined => {
+    if (codes.includes(codeOf(error) ?? '')) return undefined;
+    throw error;
+  };

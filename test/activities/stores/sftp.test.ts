@@ -1,0 +1,104 @@
+import { mkdir, readFile, symlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import { freePort } from '../../services/process.js';
+import { run } from '../../services/programs.js';
+import { type SshdService, startSshd } from '../../services/sshd.js';
+import { filesUnder, testFolder, writeFiles } from '../../support/folder.js';
+import { loadDirectly } from '../../support/steps.js';
+import { openTestStore, storeContract } from './contract.js';
+
+let sshd: SshdService;
+
+beforeAll(async () => {
+  sshd = await startSshd();
+});
+afterEach(() => vi.unstubAllEnvs());
+afterAll(() => sshd.stop());
+
+storeContract('SFTP', () => ({ ...sshd.options, path: 'relative' }));
+
+const open = (options = {}, signal?: AbortSignal) =>
+  openTestStore({ ...sshd.options, path: sshd.root, ...options }, signal);
+
+/** What a first request throws, if anything. */
+async function failureWith(options: object) {
+  const { store, root } = await open(options);
+  return store.list(root).then(
+    () => undefined,
+    (error: Error) => error,
+  );
+}
+
+describe('the host key', () => {
+  async function knowing(knownHosts: string) {
+    const home = await testFolder({ '.ssh/known_hosts': knownHosts });
+    vi.stubEnv('HOME', home);
+    return join(home, '.ssh/known_hosts');
+  }
+  const entry = () => `[127.0.0.1]:${sshd.port} ${sshd.hostKeys.ecdsa.publicKey}\n`;
+
+  test('may be the fingerprint of any of its keys', async () => {
+    const { stdout } = await run('ssh-keygen', ['-lf', sshd.hostKeys.ecdsa.path]);
+    expect(await failureWith({ hostKey: stdout.split(' ')[1] })).toBeUndefined();
+  });
+
+  test('may be in known_hosts, plain or hashed', async () => {
+    const file = await knowing(`# A comment\n${entry()}`);
+    expect(await failureWith({ hostKey: undefined })).toBeUndefined();
+    await run('ssh-keygen', ['-H', '-f', file]);
+    expect(await failureWith({ hostKey: undefined })).toBeUndefined();
+  });
+
+  test.each([
+    ['unknown', () => ''],
+    ['known for another port', () => `127.0.0.1 ${sshd.hostKeys.ed25519.publicKey}\n`],
+    ['revoked', () => `${entry()}@revoked * ${sshd.hostKeys.ecdsa.publicKey}\n`],
+  ])('is refused when %s', async (_, knownHosts) => {
+    await knowing(knownHosts());
+    expect((await failureWith({ hostKey: undefined }))?.message).toMatch(/not in known_hosts. Its key is SHA256:/);
+  });
+
+  test('is refused for good when it is another', async () => {
+    const failure = await failureWith({ hostKey: await readFile(`${sshd.options.privateKey}.pub`, 'utf8') });
+    expect(failure).toBeInstanceOf(PermanentError);
+    expect(failure?.message).toMatch(/not the one in hostKey/);
+  });
+});
+
+test('takes a private key as text, and tells a refused login from a server that is down', async () => {
+  expect(await failureWith({ privateKey: await readFile(sshd.options.privateKey, 'utf8') })).toBeUndefined();
+  expect((await failureWith({ privateKey: sshd.hostKeys.ecdsa.path }))?.message).toMatch(/did not let \w+ in/);
+  expect(await failureWith({ privateKey: 'no/such/file' })).toBeInstanceOf(PermanentError);
+  expect(await failureWith({ port: await freePort() })).toBeInstanceOf(TransientError);
+});
+
+test('stops a transfer when it is cancelled', async () => {
+  const cancellation = new AbortController();
+  const { store, root, at } = await open({}, cancellation.signal);
+  await writeFiles(root, { large: Buffer.alloc(2 ** 24) });
+  const parts = store.read(at('large'))[Symbol.asyncIterator]();
+  await parts.next();
+  cancellation.abort();
+  await expect(buffer({ [Symbol.asyncIterator]: () => parts })).rejects.toThrow(/aborted/);
+});
+
+test('reads through links, but removes nothing through one', async () => {
+  const { store, root, at } = await open();
+  await writeFiles(root, { 'kept/a': 'a' });
+  await mkdir(at('links'));
+  await symlink(at('kept'), at('links', 'folder'));
+  await symlink(at('kept', 'a'), at('links', 'file'));
+  expect(await store.list(at('links'))).toMatchObject({ files: [{ size: 1 }], folders: [at('links', 'folder')] });
+  await store.removeFolder(at('links'));
+  expect(await filesUnder(root)).toEqual(['kept/a']);
+});
+
+test('loads from one folder of the server into another', async () => {
+  await writeFiles(sshd.root, { '进/订单.csv': 'id\n1\n' });
+  const to = { ...sshd.options, path: '出', fileName: 'all.csv', mode: 'overwrite' };
+  await loadDirectly(await testFolder(), { from: { ...sshd.options, path: '进/*.csv' }, to });
+  expect(await readFile(join(sshd.root, '出/all.csv'), 'utf8')).toBe('id\n1\n');
+});

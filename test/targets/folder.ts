@@ -1,0 +1,45 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { freshId } from '../../activities/digest.js';
+import { isHidden } from '../../activities/stores/store.js';
+import type { S3Service } from '../services/s3.js';
+import type { SshdService } from '../services/sshd.js';
+import type { MakeTarget } from '../support/target.js';
+
+const LAYOUT = { format: 'jsonl', marker: '_SUCCESS' };
+
+async function rowsIn(paths: string[], read: (path: string) => Promise<Buffer>) {
+  const files = await Promise.all(paths.filter((path) => !isHidden(path)).map(read));
+  return files.flatMap((bytes) => String(bytes).split('\n').filter(Boolean)).map((line) => JSON.parse(line));
+}
+
+function onDisk(path: string, connection: object) {
+  const names = () => readdir(path).catch(() => []);
+  return {
+    to: { ...connection, ...LAYOUT, path },
+    rows: async () => rowsIn(await names(), (name) => readFile(join(path, name))),
+    leftovers: async () => (await names()).filter((name) => name.startsWith('.')),
+  };
+}
+
+export const fileFolder: MakeTarget = async ({ folder }) => onDisk(join(folder, `out-${freshId()}`), { type: 'file' });
+
+/** `server` is called for each target, so it may start in `beforeAll`. */
+export const sftpFolder =
+  (server: () => SshdService): MakeTarget =>
+  async ({ route }) => {
+    const { root, port, options } = server();
+    return onDisk(join(root, freshId()), { ...options, port: (await route?.(port)) ?? port });
+  };
+
+export const ossFolder =
+  (server: () => S3Service): MakeTarget =>
+  async ({ route }) => {
+    const s3 = server();
+    const path = `${freshId()}/`;
+    return {
+      to: { ...s3.options, ...LAYOUT, endpoint: `http://127.0.0.1:${(await route?.(s3.port)) ?? s3.port}`, path },
+      rows: async () => rowsIn(await s3.keys(path), s3.get),
+      leftovers: () => s3.openUploads(path),
+    };
+  };
