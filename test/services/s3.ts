@@ -10,6 +10,8 @@ import {
 import { freePort, scratchFolder, startServer } from './process.js';
 import { goProgram } from './programs.js';
 
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+
 /** Requests to `<bucket>.` and this domain are virtual-hosted. */
 export const VIRTUAL_DOMAIN = 's3.localhost';
 

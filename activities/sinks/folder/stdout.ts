@@ -6,9 +6,9 @@ import { folderSink } from './sink.js';
 export async function openStdout(options: TargetOptions<'stdout'>, context: SinkContext): Promise<Sink> {
   const { output, run, step } = context;
   // One file, so that the header is printed once.
-  const writing = { ...options, path: output.root, files: 1, keepNameColumn: true, otherFiles: 'keep' } as const;
+  const naming = { path: output.root, files: 1, keepNameColumn: true, otherFiles: 'keep' } as const;
   return {
-    ...folderSink(output, writing, context),
+    ...folderSink(output, { ...options, ...naming, match: 'name' }, context),
     // Receipts are kept by lock, so no run finds that another has printed its input.
     target: { lock: `stdout of ${run.id}/${step}`, scope: '', description: 'stdout', name: 'stdout' },
   };

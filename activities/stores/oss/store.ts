@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { readFile, stat } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { DeleteObjectCommand, ListObjectsV2Command, PutObjectCommand } from '@aws-sdk/client-s3';
@@ -123,5 +124,7 @@ class OssStore implements Store {
 }
 
 export async function openOss(options: StoreOptions<'oss'>, context: StoreContext): Promise<Store> {
+  // Each request in flight listens for it.
+  setMaxListeners(0, context.signal);
   return new OssStore(new Bucket(options), context.signal);
 }

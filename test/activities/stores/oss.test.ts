@@ -138,7 +138,7 @@ test('serves as source, state store and warehouse at once', async () => {
   expect(await load('overwrite')).toMatchObject({ written: 3 });
 
   await loadDirectly(folder, { from: table, to: { ...place('out'), fileName: 'all.csv', mode: 'overwrite' } });
-  expect(String(await s3.get(`${root}/out/all.csv`))).toBe('id,dt\n1,1\n2,1\n3,1\n');
+  expect(String(await s3.get(`${root}/out/all.csv`))).toBe('id\n1\n2\n3\n');
   expect((await s3.keys(`${root}/state/`)).filter((key) => /\/(staging|intents|journals)\//.test(key))).toEqual([]);
   expect(await s3.keys(`${root}/state/receipts`)).toHaveLength(2);
   expect(await filesUnder(join(folder, 'home/state'))).toEqual([]);
