@@ -4,7 +4,8 @@ import type { ServerOptions } from '../../workflows/definition/connectors/index.
 import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
 import type { Session } from '../sinks/index.js';
-import type { Quoting } from './names.js';
+import { type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
+import type { Quoting, TableName } from './names.js';
 import { tlsOptions } from './tls.js';
 
 export type MysqlServer = Omit<ServerOptions<'mysql'>, 'type'>;
@@ -61,6 +62,7 @@ export async function connectMysql(
     dateStrings: true,
     jsonStrings: true,
     enableKeepAlive: true,
+    keepAliveInitialDelay: KEEP_ALIVE_MS,
     ...options,
   }).catch((error: unknown) => {
     throw classifyMysqlError(error, server);
@@ -80,13 +82,33 @@ export async function connectMysql(
   return connection;
 }
 
-export async function openMysqlSession(server: MysqlServer, context: Context): Promise<Session> {
+export interface MysqlDatabase extends Database {
+  readonly connection: Connection;
+  /** Throws the error, classified. */
+  fail(error: unknown): never;
+}
+
+export async function openMysqlDatabase(server: MysqlServer, context: Context): Promise<MysqlDatabase> {
   const connection = await connectMysql(server, context);
-  return {
-    async execute(sql) {
-      await connection.query(sql).catch((error: unknown) => {
-        throw classifyMysqlError(error, server);
-      });
-    },
+  const fail = (error: unknown): never => {
+    throw classifyMysqlError(error, server);
   };
+  return {
+    ...mysqlQuoting,
+    connection,
+    fail,
+    execute: async (sql) => void (await connection.query(sql).catch(fail)),
+    rows: async (sql) =>
+      (await connection.query({ sql, typeCast: (field) => field.string('utf8') }).catch(fail))[0] as TextRow[],
+  };
+}
+
+export const openMysqlSession: (server: MysqlServer, context: Context) => Promise<Session> = openMysqlDatabase;
+
+/** A table's engine, options and estimated rows; undefined if there is no such table. A view has no engine. */
+export async function mysqlTableStatus(database: Database, { schema, name }: TableName): Promise<TextRow | undefined> {
+  const [status] = await database.rows(`SELECT engine AS engine, create_options AS options, table_rows AS estimate
+    FROM information_schema.tables
+    WHERE table_schema = ${schema === undefined ? 'DATABASE()' : mysqlLiteral(schema)} AND table_name = ${mysqlLiteral(name)}`);
+  return status;
 }

@@ -5,7 +5,7 @@ import { freePort, scratchFolder, startServer } from './process.js';
 import { debianProgram, run } from './programs.js';
 
 /** A real MariaDB with the database `test`. `options` are those of a job's connection. */
-export async function startMariadb(flags: string[] = []) {
+export async function startMariadb(flags: string[] = [], env: Record<string, string> = {}) {
   const server = await debianProgram('mariadbd', 'mariadb-server');
   const [folder, port] = await Promise.all([scratchFolder('mariadb'), freePort()]);
   const socketPath = join(folder, 'socket');
@@ -20,7 +20,12 @@ export async function startMariadb(flags: string[] = []) {
     '--auth-root-authentication-method=normal',
   ]);
   const listening = ['--bind-address=127.0.0.1', `--port=${port}`, `--socket=${socketPath}`];
-  const daemon = await startServer(server, [...common, ...listening, '--character-set-server=utf8mb4', ...flags], port);
+  const daemon = await startServer(
+    server,
+    [...common, ...listening, '--character-set-server=utf8mb4', ...flags],
+    port,
+    { env: { ...process.env, ...env } },
+  );
   const options = { host: '127.0.0.1', port, user: 'loader', password: 'mariadb-secret', database: 'test' };
   const admin = await createConnection({
     host: '127.0.0.1',

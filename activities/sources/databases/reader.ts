@@ -1,0 +1,76 @@
+import { type Column, type ColumnType, isInteger, STRING } from '../../../workflows/definition/column-types.js';
+import type { Database } from '../../databases/database.js';
+import { enclosed, type TableName } from '../../databases/names.js';
+import type { Dialect } from '../../rows/text/scanner.js';
+
+export const CSV: Dialect = { delimiter: ',', quote: '"', nullValue: '\\N', keepsBlankLines: true };
+
+/** A column of a result, and how its values get from the server to DuckDB. */
+export interface Field extends Column {
+  /** The server's name for a type that Loadline cannot carry. */
+  readonly unsupported?: string | undefined;
+  /** Whether values sort as they compare, so that ranges of them can be read. */
+  readonly isOrdered: boolean;
+  /** The server's SQL for what to send, where the value's own text is not exact. */
+  readonly fetch?: ((column: string) => string) | undefined;
+  /** DuckDB's SQL over the text that arrives, and its type. What is still text is then converted strictly. */
+  readonly arrives?: { readonly sql: (text: string) => string; readonly type: ColumnType } | undefined;
+  /** DuckDB's SQL over the text that gives the reason why the value is bad, or NULL. */
+  readonly problem?: ((text: string) => string) | undefined;
+}
+
+/** A table or a query, and which of its rows. JSON. */
+export interface Relation {
+  /** Its server's place among the job's. */
+  readonly shard: number;
+  /** For people. */
+  readonly name: string;
+  readonly from: string;
+  /** For a table: what to select. */
+  readonly items?: readonly string[] | undefined;
+  /** For a query: the text that `from` encloses. */
+  readonly query?: string | undefined;
+  readonly conditions: readonly string[];
+}
+
+/** SQL about a column that is read onwards. Positions are the text of `value`. */
+export interface Cursor {
+  readonly value: string;
+  above(position: string): string;
+  upTo(position: string): string;
+  /** True of times before the whole second, or dates before the day, that was this long ago by the server's clock. */
+  olderThan(seconds: number): string;
+}
+
+export interface Reader extends Database {
+  /** Undefined if there is no such table. The count is an estimate. */
+  table(name: TableName): Promise<{ readonly rows: number; readonly primaryKey: string | undefined } | undefined>;
+  /** Does not run the query. */
+  describe(select: string): Promise<Field[]>;
+  /** The relation's rows from one statement, in the `CSV` dialect. */
+  csv(relation: Relation, fields: readonly Field[]): AsyncIterable<Buffer>;
+  cursor(column: Field): Cursor;
+  /** Gives a test of whether rows that belong to the relation may still be uncommitted. */
+  watchWriters(relation: Relation): Promise<() => Promise<boolean>>;
+}
+
+export function selectFrom({ from, conditions }: Relation, list: string): string {
+  return `SELECT ${list}\nFROM ${from}${conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : ''}`;
+}
+
+/** A query that needs no condition is sent as it was written, which keeps its ORDER BY. */
+export function selectAll(relation: Relation): string {
+  if (relation.query !== undefined && relation.conditions.length === 0) return relation.query;
+  return selectFrom(relation, relation.items?.join('\n, ') ?? '*');
+}
+
+export const narrowed = (relation: Relation, ...conditions: string[]): Relation => ({
+  ...relation,
+  conditions: [...relation.conditions, ...conditions],
+});
+
+export const asSubquery = (select: string): string => `${enclosed(select)} AS q`;
+
+export const isWhole = (type: ColumnType): boolean => isInteger(type) || (type.kind === 'decimal' && type.scale === 0);
+
+export const asText = (sql: (text: string) => string): Field['arrives'] => ({ sql, type: STRING });

@@ -1,0 +1,26 @@
+import { freshId } from '../../activities/digest.js';
+import type { MakeTarget } from '../support/target.js';
+
+export interface TestDatabase {
+  options: { host: string; port: number; user: string; password: string; database: string };
+  sql(text: string, values?: unknown[]): Promise<Record<string, unknown>[]>;
+}
+
+/** The table has no key, so that a row loaded twice is seen twice. */
+export function relationalTarget(type: 'mysql' | 'postgres', server: () => TestDatabase): MakeTarget {
+  return async ({ route = async (port: number) => port }) => {
+    const { options, sql } = server();
+    const table = `t_${freshId()}`;
+    await sql(`CREATE TABLE ${table} (id bigint, name varchar(50))`);
+    return {
+      to: { type, ...options, port: await route(options.port), table },
+      rows: async () =>
+        (await sql(`SELECT id, name FROM ${table}`)).map(({ id, name }) => ({ id: Number(id), name: name as string })),
+      async leftovers() {
+        const tables = await sql(`SELECT table_name AS name FROM information_schema.tables
+          WHERE table_name LIKE 'loadline%' AND table_name <> 'loadline_deliveries'`);
+        return tables.map(({ name }) => String(name));
+      },
+    };
+  };
+}
