@@ -97,15 +97,20 @@ function readLayout(scanner: Scanner, clauses: NamedOptions, names: readonly str
   return { format: 'fixed', columns: names.map((name, index) => ({ name, width: widths[index] })), nullValue };
 }
 
-function readDirect(scanner: Scanner, clauses: NamedOptions, isFixed: boolean): Options | true {
-  const has = (flag: string): boolean => clauses.text(flag) !== undefined;
-  const [both, leading, trailing] = ['', 'LEADING ', 'TRAILING '].map((side) => has(`PRESERVE ${side}BLANKS`));
-  const trim = both || (leading && trailing) ? 'none' : leading ? 'trailing' : trailing ? 'leading' : 'both';
+/** GBase trims both sides unless it is told otherwise. */
+function preservedBlanks(clauses: NamedOptions): 'both' | 'leading' | 'trailing' | undefined {
+  const [both, leading, trailing] = ['', 'LEADING ', 'TRAILING '].map((side) => clauses.has(`PRESERVE ${side}BLANKS`));
+  if (both || (leading && trailing)) return 'both';
+  return leading ? 'leading' : trailing ? 'trailing' : undefined;
+}
+
+function readDirect(scanner: Scanner, clauses: NamedOptions): Options | true {
+  const blanks = preservedBlanks(clauses);
   const lineEnd = clauses.text('LINES TERMINATED BY') ?? '\n';
   if (!/^\r?\n$/.test(lineEnd)) scanner.fail("Only '\\n' or '\\r\\n' can be imported as LINES TERMINATED BY.");
   const direct = {
-    trim: trim === (isFixed ? 'both' : 'none') ? undefined : trim,
-    autofill: has('AUTOFILL') || undefined,
+    preserveBlanks: blanks === 'both' ? undefined : blanks,
+    autofill: clauses.has('AUTOFILL') || undefined,
     crlf: lineEnd === '\r\n' || undefined,
     dateFormat: clauses.text('DATE FORMAT'),
     datetimeFormat: clauses.text('DATETIME FORMAT'),
@@ -144,6 +149,7 @@ export function translateGbaseLoad(scanner: Scanner): Translation {
     encoding: clauses.choice('CHARACTER SET', 'utf8', 'gbk') === 'gbk' ? 'gbk' : undefined,
     skip: clauses.integer('IGNORE'),
     ...readLayout(scanner, clauses, names),
+    trim: preservedBlanks(clauses) === undefined,
   };
   const isFixed = clauses.text('DATA_FORMAT') === '4';
   const to = {
@@ -154,10 +160,10 @@ export function translateGbaseLoad(scanner: Scanner): Translation {
     mode: 'append',
     match: names || isFixed ? undefined : 'position',
     partition: constants.length > 0 ? Object.fromEntries(constants) : undefined,
-    direct: readDirect(scanner, clauses, isFixed),
+    direct: readDirect(scanner, clauses),
   };
   const max = clauses.integer('MAX_BAD_RECORDS');
-  const tuning = [...TUNING, 'TRACE_PATH', 'NOSPLIT'].filter((name) => clauses.text(name) !== undefined);
+  const tuning = [...TUNING, 'TRACE_PATH', 'NOSPLIT'].filter((name) => clauses.has(name));
   clauses.finish();
   scanner.endStatement();
 

@@ -21,6 +21,10 @@ export class NamedOptions {
     return this.#values.get(name);
   }
 
+  has(name: string): boolean {
+    return this.text(name) !== undefined;
+  }
+
   integer(name: string): number | undefined {
     const value = this.text(name);
     if (value !== undefined && !/^\d{1,15}$/.test(value)) this.scanner.fail(`${name} must be a whole number.`);

@@ -51,8 +51,8 @@ function readLocation(scanner: Scanner): { endpoint: string; options: NamedOptio
 
 function readFormat(scanner: Scanner): Options {
   scanner.expect('FORMAT');
-  if (fold(scanner.string()) !== 'csv')
-    scanner.fail("Only FORMAT 'csv' can be imported, since Loadline writes no backslash escapes. Use 'csv'.");
+  const kind = fold(scanner.string());
+  if (kind !== 'csv' && kind !== 'text') scanner.fail("Only 'csv' or 'text' can be imported as FORMAT.");
   const entries: [string, string][] = [];
   for (let isOpen = scanner.accept('('); isOpen; isOpen = !scanner.accept(')')) {
     const name = scanner.name(fold);
@@ -65,13 +65,16 @@ function readFormat(scanner: Scanner): Options {
   }
   if (scanner.accept('ENCODING')) entries.push(['encoding', scanner.string()]);
   const options = new NamedOptions(scanner, entries);
-  const quote = options.text('quote');
-  if ((options.text('escape') ?? quote ?? '"') !== (quote ?? '"'))
-    scanner.fail('ESCAPE cannot be imported: a quote inside a value is always doubled.');
+  const quote = kind === 'csv' ? options.text('quote') : undefined;
+  const usualEscape = kind === 'csv' ? (quote ?? '"') : '\\';
+  const escaping = options.text('escape') ?? usualEscape;
+  const isUnescaped = kind === 'text' && fold(escaping) === 'off';
+  if (escaping !== usualEscape && !isUnescaped) scanner.fail(`Only ${usualEscape} can be imported as ESCAPE.`);
   const format = {
-    format: 'csv',
+    format: kind,
     header: false,
-    delimiter: options.text('delimiter') ?? ',',
+    delimiter: options.text('delimiter'),
+    escape: isUnescaped ? false : undefined,
     quote,
     nullValue: options.text('null'),
     encoding: options.text('encoding')?.toLowerCase(),
@@ -87,13 +90,12 @@ function readFiles(scanner: Scanner, options: NamedOptions, fields: readonly Fie
   const column = options.text('file_name_generator_col');
   const nameBy = fields.find(({ name }) => column !== undefined && fold(name) === fold(column))?.name;
   if (column !== undefined && !nameBy) scanner.fail(`file_name_generator_col names ${column}, which is no column.`);
-  if (nameBy && stem) scanner.fail('A prefix and file_name_generator_col cannot both name the files. Use dir.');
   const keeps = options.choice('output_generator_col', 'true', 'false');
   const keepsColumn = keeps === undefined ? blank(`whether the files hold ${nameBy}: true or false`) : keeps === 'true';
   return {
     path: folder || '/',
     mode: 'append',
-    fileName: stem || undefined,
+    prefix: stem || undefined,
     nameBy,
     keepNameColumn: nameBy && keepsColumn,
     compression: options.choice('compressiontype', 'none', 'gzip'),
@@ -128,7 +130,7 @@ export function translateOssTable(scanner: Scanner): Translation {
     accessKeySecret: options.text('key') ?? blank('the access key secret'),
   };
   const files = readFiles(scanner, options, fields);
-  const tuning = TUNING.filter((name) => options.text(name) !== undefined);
+  const tuning = TUNING.filter((name) => options.has(name));
   options.finish();
   const to = { ...store, ...files, ...readFormat(scanner) };
   if (scanner.accept('DISTRIBUTED BY')) scanner.list(() => scanner.name());

@@ -11,8 +11,9 @@ import { GbaseError, generalError, parseLoad, syntaxError } from './grammar.js';
 import { readRecords, type TableColumn } from './records.js';
 
 const [COM_QUIT, COM_QUERY] = [1, 3];
+const OWN_ZONE = '@@global.time_zone';
 const PLAIN_SQL =
-  /^(SELECT|INSERT INTO|DELETE FROM|UPDATE|(CREATE|DROP|TRUNCATE) TABLE|SHOW (FULL )?(COLUMNS|TABLES|PROCESSLIST)|KILL \d+$|RENAME TABLE [^,]+$|SET (SESSION )?time_zone)/i;
+  /^(SELECT|INSERT INTO|DELETE FROM|UPDATE|(CREATE|DROP|TRUNCATE) TABLE|SHOW (FULL )?(COLUMNS|TABLES|PROCESSLIST|CREATE TABLE)|KILL \d+$|RENAME TABLE [^,]+$|SET (SESSION )?time_zone)/i;
 
 /** What a real cluster may do otherwise than the manuals suggest. */
 export interface Quirks {
@@ -21,6 +22,10 @@ export interface Quirks {
   /** Only `SHOW LOAD LOGS LIMIT n` is understood. */
   plainLogs?: boolean;
   noLogs?: boolean;
+  /** The data nodes read instants in their own zone, whatever the session's is. */
+  ignoresZone?: boolean;
+  /** Sessions reach another coordinator. */
+  coordinator?: string;
   /** An enclosed empty field takes the default too. */
   emptyIsDefault?: boolean;
   /** Skips each row that holds this value. */
@@ -52,16 +57,25 @@ const errorPacket = ({ errno = 1733, message }: GbaseError) =>
   packet(1, Buffer.of(0xff, errno & 0xff, errno >> 8), Buffer.from(`#HY000${message}`));
 
 export async function startGbase() {
-  const mariadb = await startMariadb(['--innodb-flush-log-at-trx-commit=0', '--innodb-file-per-table=0']);
+  const mariadb = await startMariadb([
+    '--innodb-flush-log-at-trx-commit=0',
+    '--innodb-file-per-table=0',
+    '--default-time-zone=+08:00',
+  ]);
   await mariadb.sql(`CREATE DATABASE loader;
     CREATE TABLE loader.logs (task_id BIGINT, db_name TEXT, tb_name TEXT, err_data_ip TEXT, file_name TEXT,
       file_offset BIGINT, record_len BIGINT, err_column INT, err_reason TEXT, err_data LONGBLOB);
     CREATE TABLE loader.results (TASK_ID BIGINT, LOADED_RECORDS BIGINT, SKIPPED_RECORDS BIGINT)`);
-  const state = { quirks: {} as Quirks, statements: [] as string[], faults: new Map<RegExp, Fault>() };
+  const state = {
+    quirks: {} as Quirks,
+    statements: [] as string[],
+    faults: new Map<RegExp, Fault>(),
+    keys: new Map<string, string>(),
+  };
   const sockets = new Set<Socket>();
   let tasks = 9269;
 
-  async function load(sql: string, task: number) {
+  async function load(sql: string, task: number, zone: string) {
     const statement = parseLoad(sql);
     const { table, names, constants } = statement;
     const all = (await mariadb.sql(`SHOW COLUMNS FROM ${escapeId(table, true)}`)) as unknown as TableColumn[];
@@ -70,7 +84,7 @@ export async function startGbase() {
     const files = [];
     for (const url of statement.urls) {
       const { refuses } = state.quirks;
-      const records = readRecords(await fetchFile(url), statement, columns, refuses);
+      const records = readRecords(await fetchFile(url, state.keys), statement, columns, refuses);
       files.push({ url, ...records });
     }
     const rows = files.flatMap((file) => file.rows);
@@ -87,7 +101,9 @@ export async function startGbase() {
       [...row, ...constants.values()].map((value) => (isDefault(value) ? 'DEFAULT' : quote(value))).join(),
     );
     if (rows.length > 0)
-      await mariadb.sql(`INSERT IGNORE INTO ${escapeId(table, true)} (${fed.join()}) VALUES (${tuples.join('),(')})`);
+      await mariadb.sql(
+        `SET STATEMENT time_zone = ${zone} FOR INSERT IGNORE INTO ${escapeId(table, true)} (${fed.join()}) VALUES (${tuples.join('),(')})`,
+      );
     if (logs.length > 0 && !state.quirks.noLogs) await mariadb.sql('INSERT INTO loader.logs VALUES ?', [logs]);
     await mariadb.sql('INSERT INTO loader.results VALUES (?)', [[task, rows.length, logs.length]]);
     const info = `Task ${task} finished, Loaded ${rows.length} records, Skipped ${logs.length} records`;
@@ -100,26 +116,28 @@ export async function startGbase() {
       return `SELECT * FROM loader.logs WHERE task_id = ${logs[1] ?? lastTask} LIMIT ${logs[2] ?? 10}`;
     if (!PLAIN_SQL.test(sql)) throw syntaxError(sql);
     return sql
+      .replace('@@hostname', quote(state.quirks.coordinator ?? 'first'))
       .replace('@@gbase_loader_last_task_id', String(lastTask))
       .replace('information_schema.load_result', 'loader.results');
   }
 
   function serve(client: Socket) {
     const session = connect(mariadb.options.port, '127.0.0.1');
-    let [pending, lastTask, isHeld] = [Buffer.alloc(0), 0, false];
+    let [pending, lastTask, isHeld, zone] = [Buffer.alloc(0), 0, false, OWN_ZONE];
     for (const socket of [client, session]) sockets.add(socket.setNoDelay().on('error', () => {}));
     session.on('data', (bytes) => isHeld || client.write(bytes)).on('close', () => client.destroy());
     client.on('close', () => isHeld || session.destroy());
 
     async function execute(sql: string) {
       state.statements.push(sql);
+      zone = /^SET time_zone = (.*)/.exec(sql)?.[1] ?? zone;
       if (!/^LOAD /i.test(sql)) {
         session.write(packet(0, Buffer.of(COM_QUERY), Buffer.from(forMariadb(sql, lastTask))));
         if (isHeld) await Promise.race([once(session, 'data'), once(session, 'close')]);
         return;
       }
       lastTask = ++tasks;
-      const reply = await load(sql, lastTask);
+      const reply = await load(sql, lastTask, state.quirks.ignoresZone ? OWN_ZONE : zone);
       if (!isHeld) client.write(reply);
     }
 

@@ -59,7 +59,9 @@ export function parseLoad(sql: string) {
         };
   const lineEnd = bytes('LINES TERMINATED BY', 15) ?? Buffer.from('\n');
   const maxBad = Number(take('MAX_BAD_RECORDS (\\d+)') ?? Infinity);
-  const hasFractions = bytes('DATETIME FORMAT')?.toString() === '%Y-%m-%d %H:%i:%s.%f';
+  const formats = Object.fromEntries(
+    ['datetime', 'date', 'timestamp', 'time'].map((type) => [type, bytes(`${type} FORMAT`)?.toString()]),
+  );
   const constants = new Map<string, string>();
   for (let name = take(`SET ${NAME}`); name !== undefined; name = take(`, ?${NAME}`)) {
     const value = bytes('=');
@@ -69,6 +71,6 @@ export function parseLoad(sql: string) {
   const ignored = Number(take('IGNORE (\\d+) LINES') ?? 0);
   if (rest !== '') throw syntaxError(rest);
   if (!(format === 4 ? fields?.widths : fields?.terminator)) throw generalError('The fields are not defined.');
-  const rules = { charset, format, nullValue, lineEnd, maxBad, hasFractions, constants, ignored };
+  const rules = { charset, format, nullValue, lineEnd, maxBad, formats, constants, ignored };
   return { urls, table: nameOf(table), ...fields, ...rules };
 }

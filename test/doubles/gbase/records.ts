@@ -58,7 +58,7 @@ function fits(value: Value, column: TableColumn, load: LoadStatement) {
   if (kind === 'date') return isDay(value);
   if (/datetime|timestamp/.test(kind)) {
     const [, day = '', fraction] = /^(\S+) (?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?$/.exec(value) ?? [];
-    return isDay(day) && (fraction !== undefined) === load.hasFractions;
+    return isDay(day) && (fraction !== undefined) === (load.formats[kind] === '%Y-%m-%d %H:%i:%s.%f');
   }
   return size === undefined || [...value].length <= Number(size);
 }
