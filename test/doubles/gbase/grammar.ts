@@ -35,7 +35,7 @@ export function parseLoad(sql: string) {
     return match ? (match[1] ?? '') : undefined;
   };
   const bytes = (keyword: string, most = Infinity) => {
-    const literal = take(`${keyword} ${STRING}`);
+    const literal = take(`${keyword} ?${STRING}`);
     if (literal !== undefined && bytesOf(literal).length > most) throw syntaxError(literal);
     return literal === undefined ? undefined : bytesOf(literal);
   };
