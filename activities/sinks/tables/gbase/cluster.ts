@@ -13,6 +13,7 @@ export type GbaseOptions = TargetOptions<'gbase'>;
 
 const BRIEF_TIMEOUT_MS = 300_000;
 const NO_SUCH_TABLE = 1146;
+export const SYNTAX_ERROR = 1064;
 
 /** A statement that the server answered with a lasting refusal. */
 export class Refusal extends PermanentError {

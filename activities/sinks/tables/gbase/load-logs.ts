@@ -1,5 +1,5 @@
 /** The rows that a LOAD skipped, from `SHOW LOAD LOGS`. */
-import { type Cluster, Refusal } from './cluster.js';
+import { type Cluster, Refusal, SYNTAX_ERROR } from './cluster.js';
 import type { Task } from './statement.js';
 
 export interface Skip {
@@ -18,7 +18,6 @@ export interface Skip {
 type LogRow = Readonly<Record<string, Buffer | null>>;
 
 const PAGE_ROWS = 1000;
-const SYNTAX_ERROR = 1064;
 
 function skipOf(row: LogRow): Skip {
   const text = (column: string): string => row[column]?.toString().trim() ?? '';

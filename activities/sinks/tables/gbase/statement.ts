@@ -1,8 +1,8 @@
 /** GBase's LOAD statement and its reply. */
-import { messageOf, PermanentError } from '../../../../workflows/definition/errors.js';
+import { PermanentError } from '../../../../workflows/definition/errors.js';
 import { mysqlIdentifier } from '../../../databases/mysql.js';
 import type { TableColumn } from '../table.js';
-import { type Cluster, Refusal } from './cluster.js';
+import { type Cluster, Refusal, SYNTAX_ERROR } from './cluster.js';
 
 type Clause = string | false | undefined;
 
@@ -76,8 +76,10 @@ async function lastTask(cluster: Cluster, loaded: number): Promise<Task> {
 export async function runLoad(cluster: Cluster, sql: string, explain: (refusal: string) => Error): Promise<Task> {
   const { affectedRows, info } = await cluster.run(sql).catch((error: unknown) => {
     if (!(error instanceof Refusal)) throw error;
-    // A syntax error quotes the statement from any point, which may be inside a password.
-    throw explain(messageOf(error).replace(/(?<=:\/\/[^\s:/]*:|near ')[^\s@/]*@/g, '***@'));
+    // A syntax error quotes a stretch of the statement, which may begin or end inside a password.
+    const message = error.message.replace(/(?<=sftp:\/\/[^\s:/]*:)[\w%.~-]+|(?<=near ')[^\s@/]+(?=@)/g, '***');
+    if (error.errno !== SYNTAX_ERROR) throw explain(message);
+    throw new PermanentError(`${message}. This version of GBase does not take that part of the LOAD statement.`);
   });
   // A length byte may stand before the text, so the pattern is not anchored.
   const [, id, loaded, skipped] = /Task (\d+) finished, Loaded (\d+) records, Skipped (\d+) records/.exec(info) ?? [];

@@ -1,8 +1,12 @@
+import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { Journal } from '../../../../../activities/ledger/journal.js';
+import { RESOLUTION_NOTE } from '../../../../../activities/sinks/sink.js';
+import { LocalStore } from '../../../../../activities/stores/local.js';
 import { UnknownOutcomeError } from '../../../../../workflows/definition/errors.js';
 import { useGbase } from '../../../../doubles/gbase/use.js';
 import { until } from '../../../../services/process.js';
-import { filesUnder, testFolder, writeFiles } from '../../../../support/folder.js';
+import { filesUnder, testFolder } from '../../../../support/folder.js';
 import { loadDirectly, openSteps } from '../../../../support/steps.js';
 import { stagingTables } from '../../../../targets/gbase.js';
 
@@ -29,7 +33,10 @@ async function setUp(mode: keyof typeof MODES) {
     loadLater: () => loadDirectly(folder, job('later.csv')),
     async answer(resolution: string) {
       const note = (await filesUnder(folder)).find((path) => path.endsWith('/publishing')) ?? '';
-      await writeFiles(folder, { [note.replace(/publishing$/, 'resolution')]: JSON.stringify(resolution) });
+      await new Journal({ store: new LocalStore(folder), root: join(folder, dirname(note)) }).put(
+        RESOLUTION_NOTE,
+        resolution,
+      );
     },
     async expectOnly(...ids: number[]) {
       expect((await rows()).flat()).toEqual(ids);
