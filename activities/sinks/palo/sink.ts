@@ -1,5 +1,114 @@
-import { PermanentError } from '../../../workflows/definition/errors.js';
+import type { Context } from '../../context.js';
+import { digest } from '../../digest.js';
+import type { Batch, Delivery, Sink } from '../sink.js';
+import { runAfter } from './after.js';
+import { Append, abortAppend } from './append.js';
+import { filteredCounts, total } from './filtered-rows.js';
+import { Frontend, type PaloOptions } from './frontend.js';
+import { Nodes, type Route } from './nodes.js';
+import { Overwrite } from './overwrite.js';
+import { partitionValues } from './partition-value.js';
+import { ensurePartition, listPartitions, partitionToReplace } from './partitions.js';
+import { shapeFor } from './shape.js';
+import { type Outcome, persist, StreamLoad } from './stream-load.js';
+import { type PaloTable, readTable } from './table.js';
 
-export function openPalo(_options: unknown, _context: unknown): Promise<never> {
-  throw new PermanentError('This connector is not built yet.');
+/** For an overwrite, the hidden partition's id. For an append, a digest of the table's versions before it began. */
+type Area = string;
+
+type Send = (batch: Batch) => Promise<void>;
+
+/** One spelling for the ways to write a day or a month, so that their loads share receipts. */
+const canonical = (value: string): string => (/^\d{4}([-/]\d\d){1,2}$/.test(value) ? value.replace(/\D/g, '') : value);
+
+export async function openPalo(options: PaloOptions, context: Context): Promise<Sink<PaloTable, Area>> {
+  const { database, table, batch: limits } = options;
+  const frontend = await Frontend.connect(options, context);
+  const overwrite = options.mode === 'overwrite' ? new Overwrite(frontend, options, context) : undefined;
+  const partition = Object.entries(options.partition ?? {});
+  const spelled = partition.map(([column, value]) => `${column}=${value}`).join(', ');
+
+  const route = async (): Promise<Route> =>
+    options.leaderNodes && !options.computeNodes
+      ? { nodes: options.leaderNodes, viaLeaders: true }
+      : { nodes: options.computeNodes ?? (await frontend.computeNodes()), viaLeaders: false };
+
+  const versions = async (): Promise<string> =>
+    digest((await listPartitions(frontend, table)).map(({ id, version }) => `${id}:${version}`).sort());
+
+  async function openSender(delivery: Delivery<PaloTable>, area: Area): Promise<Send> {
+    const nodes = await Nodes.open(await route(), options, context);
+    const load = new StreamLoad(nodes, delivery, overwrite?.destination(delivery.id) ?? { table }, options, context);
+    if (!overwrite) {
+      const isUntouched = async (): Promise<boolean> => (await versions()) === area;
+      const append = new Append(load, delivery, isUntouched, options.timeouts.request, context);
+      return (batch) => append.send(batch);
+    }
+    // No notes are needed here: a batch that an evicted label lets in twice is caught before the swap.
+    return (batch) => {
+      const label = `loadline_${delivery.id}_${area}_${batch.index}`;
+      let last: Outcome | undefined;
+      return persist(async () => {
+        const hasLanded = last?.kind === 'unknown' && (await load.settledState(label)) === 'landed';
+        last = hasLanded ? { kind: 'landed' } : await load.send(batch, label);
+        return last;
+      }, context.signal);
+    };
+  }
+  let sender: Promise<Send> | undefined;
+
+  return {
+    target: {
+      lock: `palo://${await frontend.clusterName()}/${database}/${table}`,
+      scope: partition
+        .map(([column, value]) => `${column.toLowerCase()}=${canonical(value)}`)
+        .sort()
+        .join('/'),
+      description: `palo://${options.host}:${options.port}/${database}/${table}${spelled && ` (${spelled})`}`,
+      name: table,
+      partition: partition.map(([, value]) => value).join('/') || undefined,
+    },
+    parallelism: limits.inFlight,
+    pace: { rows: limits.rows, bytes: limits.bytes, intervalMs: limits.interval },
+    async validate() {
+      const facts = await readTable(frontend, options);
+      const values = partitionValues(facts, options);
+      if (overwrite && values.length > 0 && !options.before) await partitionToReplace(frontend, table, values);
+      await route();
+      return facts;
+    },
+    shape: (facts, input) => shapeFor(facts, input, options),
+    async begin(delivery) {
+      for (const sql of options.before ?? []) {
+        await context.fence();
+        await frontend.execute(sql);
+      }
+      const values = partitionValues(delivery.table, options);
+      if (values.length > 0) await ensurePartition(frontend, table, values);
+      return overwrite ? overwrite.open(delivery.id, values) : versions();
+    },
+    async sendBatch(delivery, area, batch) {
+      sender ??= openSender(delivery, area);
+      await (await sender)(batch);
+    },
+    async commit({ id, table: facts, journal, batches, rows }, area) {
+      const filtered = await filteredCounts(journal);
+      const written = rows - total(filtered);
+      const withRows = batches.filter((batch) => batch.rows > (filtered.get(batch.index) ?? 0));
+      await overwrite?.publish(id, area, partitionValues(facts, options), {
+        rows: written,
+        loads: { least: withRows.length, most: batches.length },
+        mergesRows: facts.mergesRows,
+      });
+      await runAfter(options.after ?? [], frontend, journal, context);
+      return { written, rejected: total(filtered) };
+    },
+    async abort({ id, journal }, area) {
+      if (!overwrite) return abortAppend(journal);
+      // Once the hidden area is gone, no attempt can still swap it in.
+      await overwrite.drop(id);
+      return !(await overwrite.isPublished(area));
+    },
+    sweep: async ({ id }) => overwrite?.drop(id),
+  };
 }

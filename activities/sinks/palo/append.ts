@@ -1,0 +1,150 @@
+/**
+ * Appends each batch once. A label makes Doris refuse a repeat, but only until it is evicted, so the journal keeps what
+ * Doris forgets: a note goes before each batch, and within a group the next batch's note says that this one landed.
+ */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import { counted } from '../../../workflows/definition/units.js';
+import type { Context } from '../../context.js';
+import { freshId } from '../../digest.js';
+import type { Journal } from '../../ledger/journal.js';
+import { groupBatches } from '../../steps/batch-groups.js';
+import type { Batch, Delivery } from '../sink.js';
+import { decide } from './questions.js';
+import { type Outcome, persist, type StreamLoad } from './stream-load.js';
+import type { PaloTable } from './table.js';
+
+const NOTE = {
+  sending: (index: number): string => `sending-${index}`,
+  sent: (index: number): string => `sent-${index}`,
+  newest: 'newest-label',
+  closed: 'closed',
+} as const;
+
+/** Labels last far longer than this, so they protect whatever is sent so soon after a fence. */
+const FENCE_LASTS_MS = 1000;
+const FIRST_BATCH_POLL_MS = 20;
+
+interface Sending {
+  readonly label: string;
+  /** No try is under way, and none has landed. */
+  readonly isIdle?: boolean;
+  /** A label that landed before this try. Doris evicts oldest first: while it knows that one, it would know this one. */
+  readonly witness?: string | undefined;
+  readonly doubt?: string;
+}
+
+const labelOf = (delivery: string, index: number): string => `loadline_${delivery}_${index}`;
+
+/** Closes an append that has provably shown nothing. Only the first batch matters, since the others wait for it. */
+export async function abortAppend(journal: Journal): Promise<boolean> {
+  // A sender writes its note and then looks for this one, so at least one side sees the other.
+  await journal.put(NOTE.closed);
+  const first = await journal.get<Sending>(NOTE.sending(0));
+  if ((!first || first.isIdle) && !(await journal.get(NOTE.sent(0)))) return true;
+  await journal.remove(NOTE.closed);
+  return false;
+}
+
+export class Append {
+  readonly #journal: Journal;
+  /** The batches that no later note vouches for: the last of each group. The first is marked too, for those that wait. */
+  readonly #marked: ReadonlySet<number | undefined>;
+  #newest: string | undefined;
+  #fencedAt = -Infinity;
+
+  constructor(
+    private readonly load: StreamLoad,
+    private readonly delivery: Delivery<PaloTable>,
+    /** Whether no load at all has reached the table since this delivery began. */
+    private readonly isTableUntouched: () => Promise<boolean>,
+    private readonly patienceMs: number,
+    private readonly context: Context,
+  ) {
+    this.#journal = delivery.journal;
+    this.#marked = new Set([0, ...groupBatches(delivery.batches).map((group) => group.at(-1)?.index)]);
+  }
+
+  async send(batch: Batch): Promise<void> {
+    const { index } = batch;
+    if (await this.#journal.get(this.#marked.has(index) ? NOTE.sent(index) : NOTE.sending(index + 1))) return;
+    await this.delivery.expose();
+    if (index > 0) this.#newest ??= await this.#awaitFirstBatch();
+    await persist(() => this.#try(batch), this.context.signal);
+    if (!this.#marked.has(index)) return;
+    await this.#journal.put(NOTE.newest, this.#newest);
+    await this.#journal.put(NOTE.sent(index));
+  }
+
+  /** Until the first batch is in, the load can still be withdrawn, as it should be if Doris refuses that batch. */
+  async #awaitFirstBatch(): Promise<string> {
+    const deadline = Date.now() + this.patienceMs;
+    for (;;) {
+      const newest = await this.#journal.get<string>(NOTE.newest);
+      if (newest) return newest;
+      if (Date.now() > deadline) throw new TransientError('The first batch has not landed yet.');
+      await sleep(FIRST_BATCH_POLL_MS, undefined, { signal: this.context.signal });
+    }
+  }
+
+  async #try(batch: Batch): Promise<Outcome> {
+    const name = NOTE.sending(batch.index);
+    const earlier = await this.#journal.get<Sending>(name);
+    let label = earlier?.label ?? labelOf(this.delivery.id, batch.index);
+    if (earlier && !earlier.isIdle) {
+      const verdict = await this.#settle(batch, earlier);
+      if (verdict === 'landed') return this.#landed(label);
+      // A person's "resend" must get through even if Doris holds the old label.
+      if (verdict === 'resend') label = `${labelOf(this.delivery.id, batch.index)}_${freshId()}`;
+    }
+    const note: Sending = { label, witness: this.#newest };
+    await this.#fence();
+    await this.#journal.put(name, note);
+    const isClosed = batch.index === 0 && (await this.#journal.get(NOTE.closed));
+    const outcome: Outcome = isClosed
+      ? {
+          kind: 'absent',
+          error: new PermanentError('The delivery was withdrawn before its first batch. Retry the run.'),
+        }
+      : await this.load.send(batch, label);
+    if (outcome.kind === 'landed') return this.#landed(label);
+    if (outcome.kind === 'absent') await this.#journal.put(name, { label, isIdle: true } satisfies Sending);
+    if (outcome.kind !== 'doubtful') return outcome;
+    await this.#journal.put(name, { ...note, doubt: outcome.why } satisfies Sending);
+    return this.#try(batch);
+  }
+
+  /** What became of an earlier try. */
+  async #settle(batch: Batch, { label, witness, doubt }: Sending): Promise<'landed' | 'absent' | 'resend'> {
+    let why = doubt;
+    if (why === undefined) {
+      const state = await this.load.settledState(label);
+      if (state === 'landed') return 'landed';
+      if (state === 'aborted' || (state === 'forgotten' && (await this.#cannotBeEvicted(witness)))) return 'absent';
+      const knowledge = state === 'unclear' ? 'will not say what became of' : 'no longer knows';
+      why = `Doris ${knowledge} the label ${label}, so nobody can tell whether its ${counted(batch.rows, 'row')} landed.`;
+    }
+    const file = `They are bytes ${batch.start} to ${batch.end} of the staged file ${batch.file.name}.`;
+    return decide(this.#journal, { id: label, text: `${why} ${file}` }, this.context);
+  }
+
+  async #cannotBeEvicted(witness: string | undefined): Promise<boolean> {
+    if (witness !== undefined) return (await this.load.settledState(witness)) === 'landed';
+    if (await this.isTableUntouched()) return true;
+    // Others write to the table too. For a stream, the load before this one is recent enough to be the witness.
+    const previous = (await this.delivery.earlierReceipts()).at(-1);
+    return previous !== undefined && this.#cannotBeEvicted(labelOf(previous.delivery, 0));
+  }
+
+  #landed(label: string): Outcome {
+    this.#newest = label;
+    return { kind: 'landed' };
+  }
+
+  async #fence(): Promise<void> {
+    if (Date.now() - this.#fencedAt < FENCE_LASTS_MS) return;
+    const asked = Date.now();
+    await this.context.fence();
+    this.#fencedAt = asked;
+  }
+}

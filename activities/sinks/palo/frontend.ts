@@ -1,0 +1,85 @@
+import type { Connection, RowDataPacket } from 'mysql2/promise';
+import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
+import { messageOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import type { Context } from '../../context.js';
+import { classifyMysqlError, connectMysql } from '../../databases/mysql.js';
+
+export type PaloOptions = TargetOptions<'palo'>;
+
+/** Doris's columns vary by version, so they are read by name. */
+export type Fields = Readonly<Record<string, string | null>>;
+
+/** Doris gives nearly every error the same number, so only the text tells which ones pass. */
+const PASSING =
+  /time(d )?out|not ready|\bmaster\b|no (alive |available )?backend|not alive|no queryable replica|is not NORMAL|MEM_LIMIT_EXCEEDED|\brpc\b|Reach limit of connections/i;
+
+/** The leader's SQL port. */
+export class Frontend {
+  private constructor(
+    private readonly connection: Connection,
+    private readonly options: PaloOptions,
+  ) {}
+
+  static async connect(options: PaloOptions, context: Context): Promise<Frontend> {
+    const connection = await connectMysql(options, context, {
+      connectTimeout: options.timeouts.connect,
+      // Doris calls its text three-byte UTF-8, which the driver would read without its emoji.
+      typeCast: (field) => field.string('utf8'),
+    });
+    return new Frontend(connection, options);
+  }
+
+  query(sql: string): Promise<Fields[]> {
+    return this.#run(sql, this.options.timeouts.socket);
+  }
+
+  /** A user's statement, which may take as long as it likes. */
+  async execute(sql: string): Promise<void> {
+    await this.#run(sql, undefined);
+  }
+
+  async count(from: string): Promise<number> {
+    const [row] = await this.query(`SELECT COUNT(*) AS n FROM ${from}`);
+    return Number(row?.n);
+  }
+
+  /** The same through whichever leader is asked. An account that may not see the cluster's id has only the address. */
+  async clusterName(): Promise<string> {
+    const [frontend] = (await this.#ifAllowed('SHOW FRONTENDS')) ?? [];
+    return frontend?.ClusterId ?? `${this.options.host.toLowerCase()}:${this.options.port}`;
+  }
+
+  async computeNodes(): Promise<string[]> {
+    if (this.options.tls) {
+      throw new PermanentError(
+        'tls is set, but the nodes that SHOW BACKENDS lists would get the password and the rows unencrypted. Set computeNodes, as https://host:port if they take it.',
+      );
+    }
+    const backends = await this.#ifAllowed('SHOW BACKENDS');
+    if (!backends) {
+      throw new PermanentError(`${this.options.user} may not run SHOW BACKENDS. Set computeNodes or leaderNodes.`);
+    }
+    const serving = backends.filter((node) => node.Alive === 'true' && node.SystemDecommissioned !== 'true');
+    if (serving.length === 0) throw new TransientError('SHOW BACKENDS lists no compute node that is alive.');
+    return serving.map(({ Host, IP, HttpPort }) => `http://${(Host ?? IP)?.replace(/.*:.*/, '[$&]')}:${HttpPort}`);
+  }
+
+  #ifAllowed(sql: string): Promise<Fields[] | undefined> {
+    return this.query(sql).catch((error: unknown) => {
+      if (error instanceof PermanentError) return undefined;
+      throw error;
+    });
+  }
+
+  async #run(sql: string, timeout: number | undefined): Promise<Fields[]> {
+    try {
+      return (await this.connection.query<RowDataPacket[]>({ sql, timeout }))[0];
+    } catch (error) {
+      const classified = classifyMysqlError(error, this.options);
+      // A name in quotes or brackets is the user's, and says nothing about the cause.
+      const cause = messageOf(error).replace(/'[^']*'|`[^`]*`|(?<=\w ?)\[[^\]]*\]/g, '');
+      const isMissing = /unknown (table|database)|does not exist/i.test(cause);
+      throw PASSING.test(cause) && !isMissing ? new TransientError(classified.message) : classified;
+    }
+  }
+}

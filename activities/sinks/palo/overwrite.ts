@@ -1,0 +1,137 @@
+/**
+ * An overwrite fills a hidden partition (a temporary one, or a copy of an unpartitioned table) and swaps it in. The
+ * partition keeps its id through the swap, which is how a swap that has already happened is recognised.
+ */
+import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import { counted, formatCount } from '../../../workflows/definition/units.js';
+import type { Context } from '../../context.js';
+import { mysqlIdentifier } from '../../databases/mysql.js';
+import { digest } from '../../digest.js';
+import type { Frontend, PaloOptions } from './frontend.js';
+import type { KeyValue } from './partition-value.js';
+import { listPartitions, type Partition, partitionToReplace, valuesClause } from './partitions.js';
+import { type Destination, pause } from './stream-load.js';
+
+const FIRST_VERSION = 1;
+
+export interface Expected {
+  readonly rows: number;
+  /** A batch whose rows were all refused may or may not make a version. */
+  readonly loads: { readonly least: number; readonly most: number };
+  readonly mergesRows: boolean;
+}
+
+export class Overwrite {
+  readonly #table: string;
+  readonly #isPartition: boolean;
+  /** What the names of this table's hidden areas start with. A delivery's id follows. */
+  readonly #prefix: string;
+
+  constructor(
+    private readonly frontend: Frontend,
+    private readonly options: PaloOptions,
+    private readonly context: Context,
+  ) {
+    this.#table = mysqlIdentifier(options.table);
+    this.#isPartition = Object.keys(options.partition ?? {}).length > 0;
+    this.#prefix = `loadline_${digest(options.table).slice(0, 10)}_`;
+  }
+
+  destination(delivery: string): Destination {
+    const name = this.#prefix + delivery;
+    return this.#isPartition ? { table: this.options.table, temporaryPartition: name } : { table: name };
+  }
+
+  /** Gives the id of the new hidden partition. */
+  async open(delivery: string, values: readonly KeyValue[]): Promise<string> {
+    await this.#sweepOrphans();
+    const name = mysqlIdentifier(this.#prefix + delivery);
+    if (this.#isPartition) {
+      const { keys } = await this.#toReplace(values);
+      await this.frontend.query(
+        `ALTER TABLE ${this.#table} ADD TEMPORARY PARTITION ${name} ${valuesClause(keys, values)}`,
+      );
+    } else {
+      await this.frontend.query(`CREATE TABLE ${name} LIKE ${this.#table}`);
+    }
+    return (await this.#hidden(delivery)).id;
+  }
+
+  async isPublished(id: string): Promise<boolean> {
+    return (await listPartitions(this.frontend, this.options.table)).some((partition) => partition.id === id);
+  }
+
+  async publish(delivery: string, id: string, values: readonly KeyValue[], expected: Expected): Promise<void> {
+    if (await this.isPublished(id)) return;
+    try {
+      await this.#verify(delivery, expected);
+      const name = mysqlIdentifier(this.#prefix + delivery);
+      // Either statement uses up the hidden area, so a late repeat fails. With swap = true it would swap back.
+      const replacement = this.#isPartition
+        ? `PARTITION (${mysqlIdentifier((await this.#toReplace(values)).name)}) WITH TEMPORARY PARTITION (${name})`
+        : `WITH TABLE ${name} PROPERTIES ("swap" = "false")`;
+      await this.frontend.query(`ALTER TABLE ${this.#table} REPLACE ${replacement}`);
+    } catch (error) {
+      // Another attempt may have got there first.
+      if (!(error instanceof PermanentError && (await this.isPublished(id)))) throw error;
+    }
+  }
+
+  drop(delivery: string): Promise<void> {
+    return this.#drop(this.#prefix + delivery);
+  }
+
+  async #drop(name: string): Promise<void> {
+    await this.frontend.query(
+      this.#isPartition
+        ? `ALTER TABLE ${this.#table} DROP TEMPORARY PARTITION IF EXISTS ${mysqlIdentifier(name)}`
+        : `DROP TABLE IF EXISTS ${mysqlIdentifier(name)} FORCE`,
+    );
+  }
+
+  /** An orphaned temporary partition would block its range, and every schema change. */
+  async #sweepOrphans(): Promise<void> {
+    const names = this.#isPartition
+      ? (await this.#temporary()).map(({ name }) => name)
+      : (await this.frontend.query(`SHOW TABLES LIKE '${this.#prefix}%'`)).map((row) => String(Object.values(row)[0]));
+    await this.context.fence();
+    const ours = new RegExp(`^${this.#prefix}[a-z0-9]{20}$`);
+    for (const name of names.filter((other) => ours.test(other))) await this.#drop(name);
+  }
+
+  /** Waits until every batch is visible, and refuses an area that holds anything but each of them once. */
+  async #verify(delivery: string, { rows, loads, mergesRows }: Expected): Promise<void> {
+    const deadline = Date.now() + this.options.timeouts.socket;
+    const visibleLoads = async (): Promise<number> => (await this.#hidden(delivery)).version - FIRST_VERSION;
+    for (let round = 0; (await visibleLoads()) < loads.least; round++) {
+      if (Date.now() > deadline) throw new TransientError('Doris has not yet made every batch visible.');
+      await pause(round, this.context.signal);
+    }
+    const name = mysqlIdentifier(this.#prefix + delivery);
+    const found = await this.frontend.count(this.#isPartition ? `${this.#table} TEMPORARY PARTITION (${name})` : name);
+    const made = await visibleLoads();
+    if (made <= loads.most && (mergesRows ? found <= rows : found === rows)) return;
+    throw new PermanentError(
+      `${counted(rows, 'row')} went out in ${counted(loads.most, 'batch', 'batches')}, but Doris holds ${formatCount(found)} from ${formatCount(made)}, as when it forgets a label between two tries. ${this.options.table} is unchanged: retry the run.`,
+    );
+  }
+
+  #temporary(): Promise<Partition[]> {
+    return listPartitions(this.frontend, this.options.table, 'TEMPORARY PARTITIONS');
+  }
+
+  async #hidden(delivery: string): Promise<Partition> {
+    const name = this.#prefix + delivery;
+    const [partition] = this.#isPartition
+      ? (await this.#temporary()).filter((other) => other.name === name)
+      : await listPartitions(this.frontend, name);
+    if (partition) return partition;
+    throw new PermanentError(`The temporary partition ${name} was dropped before it was published. Retry the run.`);
+  }
+
+  async #toReplace(values: readonly KeyValue[]): Promise<Partition> {
+    const partition = await partitionToReplace(this.frontend, this.options.table, values);
+    if (partition) return partition;
+    throw new PermanentError(`The partition of ${this.options.table} was dropped during the load. Retry the run.`);
+  }
+}
