@@ -17,6 +17,14 @@ export interface FileColumns {
 
 type Listed = NonNullable<FileWriting['columns']>[number];
 
+/** What stands in for the input's columns when there is no source file to name them. */
+export function declaredColumns({ columns, nameBy }: FileWriting): Column[] {
+  if (!columns) return [];
+  const lacksKey = nameBy !== undefined && !columns.some(({ name }) => sameName(name, nameBy));
+  const listed: readonly Listed[] = lacksKey ? [...columns, { name: nameBy }] : columns;
+  return listed.map(({ name, type = STRING }) => ({ name, type }));
+}
+
 export function fileColumns(options: FileWriting, input: readonly Column[]): FileColumns {
   const { nameBy, keepNameColumn, dateFormat, match } = options;
   const isKey = ({ name }: Pick<Column, 'name'>): boolean => nameBy !== undefined && sameName(name, nameBy);

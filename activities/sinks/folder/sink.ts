@@ -1,5 +1,4 @@
 import { writeFile } from 'node:fs/promises';
-import { STRING } from '../../../workflows/definition/column-types.js';
 import type { FileWriting } from '../../../workflows/definition/connectors/file-writing.js';
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
 import type { StoreType } from '../../../workflows/definition/connectors/stores.js';
@@ -10,6 +9,7 @@ import type { Context } from '../../context.js';
 import { openPlace } from '../../stores/index.js';
 import { baseName, type HiddenArea, isHidden, join, type Place } from '../../stores/store.js';
 import type { Delivery, Sink, TableFacts } from '../sink.js';
+import { declaredColumns } from './columns.js';
 import { fileFormat } from './formats/format.js';
 import { nameOf } from './names.js';
 import { folderShape } from './shape.js';
@@ -100,7 +100,7 @@ export function folderSink({ store, root }: Place, options: FileWriting, context
       // Unlike a look at one object, a listing says whether it is the bucket or the key that is wrong.
       await store.list(join(root, '.loadline'));
       await checkPlaces();
-      return { columns: options.columns?.map(({ name, type = STRING }) => ({ name, type })) ?? [] };
+      return { columns: declaredColumns(options) };
     },
     shape: (_table, input) => folderShape(options, input, context.signal),
     async begin(delivery) {

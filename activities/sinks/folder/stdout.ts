@@ -6,10 +6,15 @@ import { folderSink } from './sink.js';
 export async function openStdout(options: TargetOptions<'stdout'>, context: SinkContext): Promise<Sink> {
   const { output, run, step } = context;
   // One file, so that the header is printed once.
-  const naming = { path: output.root, files: 1, keepNameColumn: true, otherFiles: 'keep' } as const;
-  return {
+  const files = options.print ? 1 : undefined;
+  const naming = { path: output.root, files, keepNameColumn: true, otherFiles: 'keep' } as const;
+  const sink: Sink = {
     ...folderSink(output, { ...options, ...naming, match: 'name' }, context),
     // Receipts are kept by lock, so no run finds that another has printed its input.
     target: { lock: `stdout of ${run.id}/${step}`, scope: '', description: 'stdout', name: 'stdout' },
   };
+  if (options.print) return sink;
+  const { target, validate, shape } = sink;
+  const nothing = async (): Promise<void> => {};
+  return { target, validate, shape, begin: nothing, commit: async ({ rows }) => ({ written: rows }), sweep: nothing };
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { targetOptions } from '../options.js';
+import { flag, targetOptions } from '../options.js';
 import { checkLayout, complainTo, textWriting } from './file-writing.js';
 
 export const stdoutTarget = z
@@ -7,6 +7,7 @@ export const stdoutTarget = z
     type: z.literal('stdout'),
     format: z.enum(['csv', 'text', 'jsonl']).default('csv').describe('How the rows are printed.'),
     ...textWriting,
+    print: flag.prefault(true).describe('With false, the rows are only counted, as for a trial of a source.'),
     mode: targetOptions.mode.default('append').describe('Either way, every run prints its rows.'),
   })
   .superRefine((options, context) => checkLayout(options, complainTo(context)));
