@@ -55,6 +55,16 @@ export function folderSink({ store, root }: Place, options: FileWriting, context
     );
   }
 
+  /** Had the hidden file been removed, an earlier load's file of the same name would pass for it. */
+  async function checkNamedFile({ batches: [batch] }: FolderDelivery): Promise<void> {
+    if (fileName === undefined || !batch) return;
+    const path = join(root, fileName);
+    if ((await store.stat(path))?.size === batch.file.size) return;
+    throw new PermanentError(
+      `${store.url(path)} is not the file that was sent: something else has changed the folder. Give the load up with loadline resolve --abandon, and run it again.`,
+    );
+  }
+
   async function findSuperseded(delivery: FolderDelivery): Promise<string[]> {
     const receipts = mode === 'overwrite' ? await delivery.earlierReceipts() : [];
     const own = new Set(receipts.flatMap(({ published = [] }) => published));
@@ -118,6 +128,7 @@ export function folderSink({ store, root }: Place, options: FileWriting, context
       await removeWhileLive(markerPath === undefined ? [] : [markerPath]);
       const published = pathsOf(delivery);
       await mapConcurrently(published, (path) => store.publish(hidden(delivery), path));
+      await checkNamedFile(delivery);
       if (mode !== 'overwrite') await writeMarker(delivery);
       return { written: delivery.rows, published };
     },

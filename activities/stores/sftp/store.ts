@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import type { FileEntryWithStats, Stats } from 'ssh2';
 import type { StoreOptions } from '../../../workflows/definition/connectors/stores.js';
-import { codeOf } from '../../../workflows/definition/errors.js';
+import { codeOf, PermanentError } from '../../../workflows/definition/errors.js';
 import { mapConcurrently } from '../../concurrency.js';
 import type { StoreContext } from '../index.js';
 import { RenamingStore } from '../renaming-store.js';
@@ -90,7 +90,10 @@ class SftpStore extends RenamingStore {
   }
 
   async #makeFolder(folder: string): Promise<void> {
-    if (folder === '/' || (await this.folders.exists(folder))) return;
+    const found = await this.#stats(folder);
+    if (found?.isDirectory() || folder === '/') return;
+    if (found)
+      throw new PermanentError(`${this.url(folder)} is a file, where a folder is needed. Choose another path.`);
     await this.#makeFolder(parentOf(folder));
     try {
       await this.session.call('make', folder, (sftp, done) => sftp.mkdir(folder, done));

@@ -60,6 +60,9 @@ const layout = z.object({
     .enum(['none', 'gzip', 'snappy', 'zstd'])
     .optional()
     .describe('Text takes none (the default) or gzip. Parquet takes any, and snappy by default.'),
+  int96: flag
+    .optional()
+    .describe('Writes Parquet timestamps in the old INT96 form, the only one that Hive 2 and 3 read.'),
 });
 
 const naming = z.object({
@@ -95,6 +98,7 @@ const FORMATS_OF: { readonly [Option in keyof FileLayout]?: readonly FileLayout[
   dateFormat: TEXT_FORMATS,
   lineEnd: TEXT_FORMATS,
   encoding: TEXT_FORMATS,
+  int96: ['parquet'],
 };
 
 const EXCLUDED_BY = {

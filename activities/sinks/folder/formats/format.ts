@@ -18,7 +18,7 @@ export interface FileFormat {
  */
 export function fileFormat(options: FileLayout, signal: AbortSignal): FileFormat {
   if (options.format !== 'parquet') return textFormat(options, signal);
-  const { compression = 'snappy' } = options;
+  const { compression = 'snappy', int96 = false } = options;
   const codec = compression === 'none' ? 'uncompressed' : compression;
   return {
     rules: () => [],
@@ -27,7 +27,7 @@ export function fileFormat(options: FileLayout, signal: AbortSignal): FileFormat
         `SELECT ${columns.map(({ name }) => identifier(name)).join(', ')} FROM (${select})`,
         context,
         'parquet',
-        `FORMAT parquet, COMPRESSION ${codec}`,
+        `FORMAT parquet, COMPRESSION ${codec}, write_timestamp_as_int96 ${int96}`,
       ),
   };
 }

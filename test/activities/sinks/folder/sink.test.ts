@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { writeFiles } from '../../../support/folder.js';
@@ -64,6 +65,14 @@ test('an append spares a file that took its name on the way', async () => {
   await writeFiles(join(out.folder, 'out'), { 'a.csv': 'theirs\n' });
   await expect(delivery.commit()).rejects.toThrow('already exists');
   expect(await out.texts()).toContain('theirs\n');
+});
+
+test('an earlier file does not pass for one that was lost on the way', async () => {
+  const out = await outFolder({ 'out/a.csv': 'earlier\n' });
+  const delivery = await begun(out.folder, jobOf(row('new'), { fileName: 'a.csv' }));
+  await delivery.send();
+  await rm(join(out.folder, 'out', (await out.names())[0] ?? ''));
+  await expect(delivery.commit()).rejects.toThrow(/is not the file that was sent|is gone/);
 });
 
 test('a late attempt leaves the next load its fileName and its marker', async () => {
