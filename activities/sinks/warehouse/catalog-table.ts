@@ -1,5 +1,145 @@
-import { PermanentError } from '../../../workflows/definition/errors.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { CatalogOptions } from '../../../workflows/definition/connectors/hive.js';
+import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import type { Context } from '../../context.js';
+import { Catalog } from '../../hive/catalog.js';
+import type { Description } from '../../hive/description.js';
+import { columnsClause, partitionClause } from '../../hive/hiveql.js';
+import { HiveRefusal } from '../../hive/session.js';
+import { listTree } from '../../stores/files.js';
+import { isHidden, join } from '../../stores/store.js';
+import { alterTable, createTable } from './ddl.js';
+import { createStagingTable, dropStagingTable, insert } from './insert.js';
+import type { Warehouse } from './layout.js';
+import { type Partition, partitionFolders } from './partition.js';
+import { ReplacedLoads } from './replaced.js';
+import type { TableOptions } from './shape.js';
+import { Statements } from './statements.js';
+import type { Passage, Table } from './table.js';
 
-export function catalogTable(..._options: unknown[]): never {
-  throw new PermanentError('This connector is not built yet.');
+interface Route {
+  /** Hive is pointed at a new folder, or files join the partition's own, or Hive inserts the rows itself. */
+  readonly kind: 'point' | 'join' | 'insert';
+  readonly folder: string;
+  /** The partition's folder when the delivery began. */
+  readonly previous?: string | undefined;
+}
+
+/** A table that Hive's catalog knows: readers see the files of whichever folder a partition points at. */
+export function catalogTable(
+  warehouse: Warehouse,
+  options: TableOptions,
+  catalogOptions: CatalogOptions,
+  context: Context,
+): Table<Route> {
+  const { table, mode } = options;
+  const { store } = warehouse.place;
+  const catalog = new Catalog(catalogOptions, warehouse.place, context);
+  const loads = warehouse.loadsFolder(table);
+  const alter = (partition: Partition): string => `ALTER TABLE ${catalog.name(table)} ${partitionClause(partition)}`;
+  const describe = (partition: Partition): string => [catalog.url(table), ...partitionFolders(partition)].join('/');
+  const liveFolder = async (partition: Partition): Promise<string | undefined> =>
+    catalog.pathOf((await catalog.describe(table, partition))?.location);
+
+  function checkWritable({ location, otherTypes }: Description): void {
+    if (location === undefined) throw new PermanentError(`${table} is a view. Load into a table.`);
+    for (const [name, type] of otherTypes) {
+      throw new PermanentError(
+        `Loadline cannot write the column ${name} ${type} of ${table}. Load into another table, and fill this one from it in a sql step.`,
+      );
+    }
+  }
+
+  async function chooseRoute({ id, hidden, partition, definition }: Passage): Promise<Route> {
+    const current = await catalog.describe(table, partition);
+    const previous = await catalog.pathOf(current?.location);
+    const byInsert = { kind: 'insert', folder: join(hidden.folder, 'rows') } as const;
+    // A partition keeps the format and the columns that its table had when it was made.
+    const isLikeTable =
+      !current ||
+      (isDeepStrictEqual(current.storage, definition.storage) &&
+        isDeepStrictEqual(current.columns, (await catalog.describe(table))?.columns));
+    if (definition.storage.format === 'other' || !isLikeTable) return byInsert;
+    if (!current || mode === 'overwrite') return { kind: 'point', folder: join(loads, id), previous };
+    const isInReach = previous !== undefined && (await store.folders?.exists(previous)) !== false;
+    return isInReach ? { kind: 'join', folder: previous } : byInsert;
+  }
+
+  async function point({ hidden, partition }: Passage, folder: string): Promise<void> {
+    const location = await catalog.location(folder);
+    const isPartitioned = Object.keys(partition).length > 0;
+    const isNew = isPartitioned && !(await catalog.describe(table, partition));
+    if (isPartitioned && !isNew && mode === 'append') {
+      if ((await liveFolder(partition)) === folder) return;
+      throw new HiveRefusal(`Something else created ${describe(partition)} during this load. Run it again.`);
+    }
+    await new Statements(hidden.journal, context).send(() =>
+      catalog.run(
+        isNew
+          ? `${alter({})} ADD IF NOT EXISTS ${partitionClause(partition)} LOCATION ${location}`
+          : `${alter(partition)} SET LOCATION ${location}`,
+      ),
+    );
+    if ((await liveFolder(partition)) !== folder)
+      throw new TransientError(`Hive was asked to point ${describe(partition)} at ${location}, but points elsewhere.`);
+  }
+
+  return {
+    lock: catalog.url(table),
+    describe,
+    async read() {
+      const existing = await catalog.describe(table);
+      if (!existing) return undefined;
+      checkWritable(existing);
+      const { columns, partitionBy, storage, description, appid, isForeign } = existing;
+      return { columns, partitionBy, storage, description, appid, isForeign };
+    },
+    async check(partition) {
+      partitionClause(partition);
+      await catalog.location(loads);
+      const folder = warehouse.tableFolder(table);
+      if ((await catalog.describe(table)) || (await listTree(store, folder, isHidden)).length === 0) return;
+      throw new PermanentError(
+        `Hive has no table ${table}, but ${store.url(folder)} holds files. Create the table over them in Hive, or choose another name.`,
+      );
+    },
+    define: (definition, existing) =>
+      existing
+        ? alterTable(catalog, table, existing, definition)
+        : createTable(catalog, table, definition, warehouse.tableFolder(table)),
+    async route(passage) {
+      // A name that Hive cannot have is refused now, while the delivery can still be withdrawn.
+      columnsClause(passage.definition.columns);
+      await catalog.checkSees(passage.hidden.folder);
+      const route = await chooseRoute(passage);
+      if (route.kind === 'insert') {
+        await store.folders?.make(route.folder);
+        await createStagingTable(catalog, passage, route.folder);
+      }
+      return route;
+    },
+    async commit(passage, { kind, folder }, publishFiles) {
+      const { partition } = passage;
+      if (kind !== 'point') await publishFiles();
+      else if ((await liveFolder(partition)) !== folder) {
+        await store.folders?.make(folder);
+        await publishFiles();
+        await point(passage, folder);
+      }
+      if (kind === 'insert') return insert(catalog, options, passage, context);
+      if ((await catalog.describe(table, partition))?.trustsStatistics)
+        await catalog.run(`${alter(partition)} UPDATE STATISTICS SET ('numRows'='-1')`);
+    },
+    async clear({ partition }, { previous }) {
+      const replaced = new ReplacedLoads({ store, root: loads });
+      if (previous !== undefined) await replaced.add(previous, partition);
+      await replaced.removeOlderThan(catalogOptions.keepReplaced, liveFolder);
+    },
+    async abort({ hidden }, { kind, folder }) {
+      if (kind === 'join' || !(await new Statements(hidden.journal, context).close())) return false;
+      await store.removeFolder(folder);
+      return true;
+    },
+    sweep: (delivery) => dropStagingTable(catalog, delivery),
+  };
 }

@@ -13,6 +13,9 @@ import { textEncoder, textRules } from './text.js';
 
 export type TableOptions = TargetOptions<'hive' | 'ta'>;
 
+/** Hive 2 and 3 read timestamps only as INT96. Without the note, Hive 4 reads days before 1582 as Julian ones. */
+const HIVE_PARQUET = `write_timestamp_as_int96 true, kv_metadata {"writer.date.proleptic": 'true'}`;
+
 /** Hive has no instants, and its names are lowercase. */
 const forHive = ({ name, type, format }: Column): Column => ({
   name: name.toLowerCase(),
@@ -111,7 +114,6 @@ export function shapeFor(
   const matched = matchColumns(input, targets, { target: `The table ${table}`, match, partition });
   return {
     columns: [...stored, ...partitionBy].map((column) => named(matched, column.name) ?? column),
-    // Hive 2 and 3 read timestamps only as INT96.
-    encode: storage.format === 'text' ? textEncoder(stored, storage) : parquetEncoder('write_timestamp_as_int96 true'),
+    encode: storage.format === 'text' ? textEncoder(stored, storage) : parquetEncoder(HIVE_PARQUET),
   };
 }

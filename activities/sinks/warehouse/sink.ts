@@ -50,6 +50,7 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
     hidden: hiddenArea(delivery),
     partition,
     definition,
+    rows: delivery.rows,
   });
   const pathOf = ({ id }: Delivery<Facts>, { definition, route }: Area, { index }: Batch): string =>
     join(

@@ -2,15 +2,16 @@ import type { HiddenArea } from '../../stores/store.js';
 import type { TableDefinition } from './definition.js';
 import type { Partition } from './partition.js';
 
-/** One delivery's way into a partition. Its `Route` is JSON, chosen once when the delivery begins. */
+/** One delivery's way into a partition. */
 export interface Passage {
   readonly id: string;
   readonly hidden: HiddenArea;
   readonly partition: Partition;
   readonly definition: TableDefinition;
+  readonly rows: number;
 }
 
-/** What differs between a table that is only a folder and one that Hive's catalog knows. */
+/** What differs between a table that is only a folder and one that Hive's catalog knows. `Route` is JSON. */
 export interface Table<Route extends { readonly folder: string } = { readonly folder: string }> {
   readonly lock: string;
   /** For people: where a partition is. */

@@ -12,10 +12,11 @@ import { pinnedFiles } from './pinned.js';
 import { TableReader } from './table.js';
 
 export async function openWarehouseSource(options: SourceOptions<'hive' | 'ta'>, context: Context): Promise<Source> {
-  const { table } = options;
+  const { table, catalog } = options;
   const warehouse = await Warehouse.open(options.warehouse, context);
-  const { store } = warehouse.place;
   const written = partitionOf(options);
+  if (catalog) return (await import('./export.js')).exportedTable(warehouse, { table, catalog, written }, context);
+  const { store } = warehouse.place;
   const description = store.url(join(warehouse.tableFolder(table), ...partitionFolders(written)));
 
   const format: FileFormat = {

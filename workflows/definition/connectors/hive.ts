@@ -32,7 +32,7 @@ const catalog = z.strictObject({
     .regex(/^[a-z][a-z\d]*:\/\/[^/]*$/, 'Expected a scheme and an authority, such as hdfs://nameservice1.')
     .optional()
     .describe(
-      "What Hive calls the warehouse's store, such as s3a://bucket. By default, file://, oss://BUCKET or Hive's own HDFS.",
+      "What Hive calls the warehouse's store, such as s3a://bucket. By default file://, oss://BUCKET or Hive's own HDFS.",
     ),
   keepReplaced: duration
     .prefault('1h')
@@ -55,8 +55,11 @@ const written = {
   ...targetOptions,
 };
 
+/** A text table has no quoting, so no number, date or base64 may hold its delimiter. */
+export const isTextDelimiter = (value: string): boolean => /^[^\0\r\n"'+.:=\\/\w \x7f-\uffff-]$/.test(value);
+
 const delimiter = parsed(
-  (value) => (/^[^\0\r\n"'+.:=\\/\w \x7f-\uffff-]$/.test(value) ? value : undefined),
+  (value) => (isTextDelimiter(value) ? value : undefined),
   'one ASCII character that numbers and dates do not hold, such as a tab, a comma or |',
 );
 

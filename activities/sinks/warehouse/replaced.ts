@@ -1,0 +1,38 @@
+import { readDocument, writeDocument } from '../../stores/files.js';
+import { baseName, isHidden, join, type Place, parentOf } from '../../stores/store.js';
+import type { Partition } from './partition.js';
+
+interface Replacement {
+  readonly partition: Partition;
+  readonly replacedAt: number;
+}
+
+/**
+ * The folders of a table's earlier loads, which Hive no longer points at. They are kept for a while, because a query may
+ * still be reading one, and because nothing can stop a late attempt from pointing Hive back at one.
+ */
+export class ReplacedLoads {
+  readonly #notes: string;
+
+  constructor(private readonly loads: Place) {
+    this.#notes = join(loads.root, '_replaced');
+  }
+
+  /** A folder that Loadline did not make may be another table's too, and is left alone. */
+  async add(folder: string, partition: Partition): Promise<void> {
+    if (parentOf(folder) !== this.loads.root) return;
+    const note: Replacement = { partition, replacedAt: Date.now() };
+    await writeDocument(this.loads.store, join(this.#notes, baseName(folder)), note);
+  }
+
+  async removeOlderThan(ageMs: number, liveFolder: (partition: Partition) => Promise<string | undefined>): Promise<void> {
+    const { store, root } = this.loads;
+    for (const { path } of (await store.list(this.#notes)).files) {
+      const note = isHidden(path) ? undefined : await readDocument<Replacement>(store, path);
+      if (!note || Date.now() - note.replacedAt < ageMs) continue;
+      const folder = join(root, baseName(path));
+      if ((await liveFolder(note.partition)) !== folder) await store.removeFolder(folder);
+      await store.remove([path]);
+    }
+  }
+}

@@ -1,0 +1,80 @@
+import { type Column, isTemporal } from '../../../workflows/definition/column-types.js';
+import type { CatalogOptions } from '../../../workflows/definition/connectors/hive.js';
+import { PermanentError } from '../../../workflows/definition/errors.js';
+import type { Context } from '../../context.js';
+import { freshId } from '../../digest.js';
+import { Catalog, unlessMissing } from '../../hive/catalog.js';
+import { hiveName, partitionClause, partitionTerms } from '../../hive/hiveql.js';
+import { queryChunk } from '../../rows/chunk.js';
+import { typedField } from '../../rows/duckdb-types.js';
+import { readParquet } from '../../rows/sql.js';
+import type { Warehouse } from '../../sinks/warehouse/layout.js';
+import { type Partition, partitionFolders } from '../../sinks/warehouse/partition.js';
+import { listTree, localCopy } from '../../stores/files.js';
+import { baseName, isHidden, join } from '../../stores/store.js';
+import type { Source } from '../source.js';
+import { noSuchPartition, selection } from './columns.js';
+
+/** No attempt lives this long, so an older export is that of a worker that died. */
+const EXPORT_LIFE_MS = 7 * 24 * 3_600_000;
+
+interface Request {
+  readonly table: string;
+  readonly catalog: CatalogOptions;
+  readonly written: Partition;
+}
+
+/** Hive shifts the times and days that it writes to Parquet by its own zone and calendar, so they travel as text. */
+function exported({ name, type }: Column, otherType: string | undefined): string {
+  const isText = isTemporal(type) || (otherType !== undefined && !otherType.includes('<'));
+  return isText ? `CAST(${hiveName(name)} AS string)` : hiveName(name);
+}
+
+/** Reads whatever Hive can, by having Hive write it out as Parquet. The one part is the query. */
+export function exportedTable(warehouse: Warehouse, request: Request, context: Context): Source<string> {
+  const { table, written } = request;
+  const { store } = warehouse.place;
+  const catalog = new Catalog(request.catalog, warehouse.place, context);
+  const description = [catalog.url(table), ...partitionFolders(written)].join('/');
+
+  async function newExportFolder(): Promise<string> {
+    for (const folder of (await store.list(warehouse.exportsFolder())).folders) {
+      if (Date.now() - Number.parseInt(baseName(folder), 10) > EXPORT_LIFE_MS) await store.removeFolder(folder);
+    }
+    const folder = join(warehouse.exportsFolder(), `${Date.now()}-${freshId()}`);
+    context.defer(() => store.removeFolder(folder));
+    return folder;
+  }
+
+  return {
+    description,
+    async plan({ allowMissing }) {
+      const existing = await catalog.describe(table);
+      if (!existing) throw new PermanentError(`Hive has no table ${catalog.url(table)}. Check table and catalog.database.`);
+      const { partition, columns } = selection(table, existing, written);
+      const terms = partitionTerms(partition);
+      if (terms.length > 0 && !allowMissing) {
+        const found = catalog.run(`SHOW PARTITIONS ${catalog.name(table)} ${partitionClause(partition)}`);
+        if (!(await found.catch(unlessMissing))?.length) throw noSuchPartition(description);
+      }
+      const values = columns.map((column) => exported(column, existing.otherTypes.get(column.name)));
+      const select = `SELECT ${values.join(', ')} FROM ${catalog.name(table)} WHERE ${terms.join(' AND ') || 'true'}`;
+      return { kind: 'parts', columns, parts: [select] };
+    },
+    async *read(select, _columns, { engine }) {
+      const folder = await newExportFolder();
+      const rows = join(folder, 'rows');
+      await catalog.checkSees(folder);
+      await catalog.run(`INSERT OVERWRITE DIRECTORY ${await catalog.location(rows)} STORED AS PARQUET ${select}`);
+      for (const file of (await listTree(store, rows, isHidden)).filter(({ size }) => size > 0)) {
+        const parquet = readParquet([await localCopy(store, file, context)]);
+        const fields = (await engine.describe(`FROM ${parquet}`)).map(typedField);
+        yield queryChunk(
+          engine,
+          `SELECT ${fields.map(({ sql }) => sql).join(', ')} FROM ${parquet}`,
+          fields.map(({ field }) => field),
+        );
+      }
+    },
+  };
+}
