@@ -1,16 +1,19 @@
+import type { Attempt } from '../activities/attempt.js';
 import { DeploymentKey } from '../activities/deployment-key.js';
 import { freshId } from '../activities/digest.js';
-import { Engine } from '../activities/rows/engine.js';
+import { Engine, QueryError } from '../activities/rows/engine.js';
 import { identifier } from '../activities/rows/sql.js';
 import { Warehouse } from '../activities/sinks/warehouse/layout.js';
-import { selectTable } from '../activities/sources/warehouse/table.js';
+import { TableReader } from '../activities/sources/warehouse/table.js';
 import { homeOf } from '../worker/deployment.js';
 import { hiveSource } from '../workflows/definition/connectors/hive.js';
 import { source } from '../workflows/definition/connectors/index.js';
+import { codeOf, TransientError } from '../workflows/definition/errors.js';
 import { isRecord } from '../workflows/definition/roles.js';
 import { resolveOptions } from '../workflows/definition/templates.js';
 import { ConnectionMerger } from './jobs/connections.js';
-import { readSettings } from './jobs/settings.js';
+import { InvalidJobError } from './jobs/problems.js';
+import { readSettings, type SettingsFile } from './jobs/settings.js';
 import { locally } from './local-attempt.js';
 
 /** Whole numbers and doubles are numbers while a number holds them exactly. Everything else is its text. */
@@ -39,36 +42,58 @@ export async function selectValues(engine: Engine, select: string): Promise<Tabl
   return { columns: described.map(({ name }) => name), rows };
 }
 
+/** An overwrite can remove a file between the listing and the reading. */
+const TRIES = 3;
+
+/** The default warehouse comes last, so a connection's table hides one of the same name there. */
+function warehousesIn(settings: SettingsFile): unknown[] {
+  const merger = new ConnectionMerger(settings, settings.document);
+  const named = Object.entries(settings.connections)
+    .filter(([, { type }]) => type === 'hive' || type === 'ta')
+    .map(([connection]) => merger.merge(source, { connection }, []))
+    .flatMap((options) => (isRecord(options) && options.warehouse ? [options.warehouse] : []));
+  return [...named, undefined];
+}
+
+async function queryOnce(sql: string, settings: SettingsFile, attempt: Attempt): Promise<Table> {
+  const context = { ...attempt, directory: settings.document.directory, timezone: settings.timezone ?? 'UTC' };
+  const scope = {
+    params: {},
+    time: new Date().toISOString(),
+    timezone: settings.timezone,
+    env: (name: string) => process.env[name],
+  };
+  const engine = await Engine.open(context);
+  const words = new Set(sql.toLowerCase().match(/\w+/g));
+  const seen = new Set<string>();
+  for (const location of warehousesIn(settings)) {
+    const resolved = resolveOptions(hiveSource.shape.warehouse, location, scope, (secret) => attempt.secrets.add(secret));
+    const warehouse = await Warehouse.open(resolved, context);
+    for (const table of (await warehouse.tables()).filter((name) => !seen.has(name))) {
+      seen.add(table);
+      const reader = await TableReader.open(warehouse, table);
+      // Reading a table can mean downloading it, so one that the query does not name is given only its columns.
+      const files = words.has(table) ? await reader.files() : [];
+      await engine.run(`CREATE VIEW ${identifier(table)} AS ${await reader.select(files, context)}`);
+    }
+  }
+  return selectValues(engine, `SELECT * FROM (${sql.replace(/;\s*$/, '')}\n)`).catch((error: unknown) => {
+    if (!(error instanceof QueryError)) throw error;
+    // DuckDB goes on to quote the statement, as it was wrapped here.
+    throw new InvalidJobError(`The query cannot be run. ${error.message.split('\n\nLINE')[0]}`);
+  });
+}
+
 /** Runs DuckDB SQL over the tables of the default warehouse and of every `hive` and `ta` connection in the settings. */
 export async function query(sql: string, { config }: { readonly config?: string | undefined } = {}): Promise<Table> {
   const settings = await readSettings(process.cwd(), config);
-  const merger = new ConnectionMerger(settings, settings.document);
-  const locations = Object.entries(settings.connections)
-    .filter(([, { type }]) => type === 'hive' || type === 'ta')
-    .map(([connection]) => merger.merge(source, { connection }, []))
-    .map((options) => (isRecord(options) ? options.warehouse : undefined));
   return locally({ home: homeOf(process.env), key: new DeploymentKey(freshId()) }, async (attempt) => {
-    const context = { ...attempt, directory: settings.document.directory, timezone: settings.timezone ?? 'UTC' };
-    const scope = {
-      params: {},
-      time: new Date().toISOString(),
-      timezone: settings.timezone,
-      env: (name: string) => process.env[name],
-    };
-    const engine = await Engine.open(context);
-    for (const location of [...locations.filter(Boolean), undefined]) {
-      const resolved = resolveOptions(hiveSource.shape.warehouse, location, scope, (secret) =>
-        attempt.secrets.add(secret),
-      );
-      const warehouse = await Warehouse.open(resolved, context);
-      const tables = await warehouse.tables();
-      // Opening a table can mean downloading it, so only those that the query could be naming are opened.
-      for (const table of tables.filter((name) => /^\s*show\b/i.test(sql) || sql.toLowerCase().includes(name))) {
-        await engine.run(
-          `CREATE VIEW IF NOT EXISTS ${identifier(table)} AS ${await selectTable(warehouse, table, context)}`,
-        );
+    for (let tries = 1; ; tries++) {
+      try {
+        return await queryOnce(sql, settings, attempt);
+      } catch (error) {
+        if (tries === TRIES || !(error instanceof TransientError || codeOf(error) === 'ENOENT')) throw error;
       }
     }
-    return selectValues(engine, `SELECT * FROM (${sql.replace(/;\s*$/, '')}\n)`);
   });
 }

@@ -23,7 +23,12 @@ export async function createTable(
   await catalog.run(clauses.filter(Boolean).join(' '));
 }
 
-export async function alterTable(catalog: Catalog, table: string, from: TableDefinition, to: TableDefinition): Promise<void> {
+export async function alterTable(
+  catalog: Catalog,
+  table: string,
+  from: TableDefinition,
+  to: TableDefinition,
+): Promise<void> {
   const alter = `ALTER TABLE ${catalog.name(table)}`;
   const added = to.columns.filter(({ name }) => !from.columns.some((column) => column.name === name));
   // Each partition has its own list of columns, and would read the new ones as NULL.

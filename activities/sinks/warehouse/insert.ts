@@ -22,7 +22,10 @@ export async function createStagingTable(catalog: Catalog, passage: Passage, fol
   );
 }
 
-export async function dropStagingTable(catalog: Catalog, { id, hidden }: Pick<Passage, 'id' | 'hidden'>): Promise<void> {
+export async function dropStagingTable(
+  catalog: Catalog,
+  { id, hidden }: Pick<Passage, 'id' | 'hidden'>,
+): Promise<void> {
   if (await hidden.journal.get(NOTE.staged)) await catalog.run(`DROP TABLE IF EXISTS ${stagingTable(catalog, id)}`);
 }
 
@@ -46,7 +49,8 @@ export async function insert(
     new UnknownOutcomeError(
       `${cause} Nobody can tell whether Hive added ${counted(rows, 'row')} to ${table}. They are in ${stagingTable(catalog, id)}: compare the two, then run loadline resolve ${context.run.id} --landed or --resend.`,
     );
-  if (isAppend && (await statements.wereSent())) throw unknown('An earlier attempt sent the INSERT and never reported back.');
+  if (isAppend && (await statements.wereSent()))
+    throw unknown('An earlier attempt sent the INSERT and never reported back.');
   const columns = definition.columns.map(({ name }) => hiveName(name)).join(', ');
   const statement = `INSERT ${isAppend ? 'INTO' : 'OVERWRITE'} TABLE ${catalog.name(table)} ${partitionClause(partition)} SELECT ${columns} FROM ${stagingTable(catalog, id)}`;
   try {

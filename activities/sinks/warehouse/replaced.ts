@@ -25,7 +25,10 @@ export class ReplacedLoads {
     await writeDocument(this.loads.store, join(this.#notes, baseName(folder)), note);
   }
 
-  async removeOlderThan(ageMs: number, liveFolder: (partition: Partition) => Promise<string | undefined>): Promise<void> {
+  async removeOlderThan(
+    ageMs: number,
+    liveFolder: (partition: Partition) => Promise<string | undefined>,
+  ): Promise<void> {
     const { store, root } = this.loads;
     for (const { path } of (await store.list(this.#notes)).files) {
       const note = isHidden(path) ? undefined : await readDocument<Replacement>(store, path);

@@ -9,6 +9,8 @@ import type { Storage } from './definition.js';
 type TextStorage = Extract<Storage, { format: 'text' }>;
 
 const MAX_LINE_BYTES = 16 * 2 ** 20;
+/** A code point that Unicode keeps out of text. */
+const NO_DELIMITER = '\u{10ffff}';
 
 function fieldText(value: string, type: ColumnType): string {
   if (type.kind === 'binary') return `to_base64(${value})`;
@@ -27,7 +29,11 @@ export function textRules(type: ColumnType, { delimiter, nullValue }: TextStorag
       `(${[delimiter, '\n', '\r'].map((character) => `contains(${value}, ${literal(character)})`).join(' OR ')})`,
     reason: "The value holds the table's delimiter or a line break, which only a parquet table can keep.",
   };
-  if (isText(type)) return [readsAsNull, splits];
+  const losesMark = {
+    broken: (value: string) => `starts_with(${value}, chr(65279))`,
+    reason: 'The value starts with a byte-order mark, which readers of a text table may drop.',
+  };
+  if (isText(type)) return [readsAsNull, splits, losesMark];
   return nullValue === '\\N' ? [] : [readsAsNull];
 }
 
@@ -47,15 +53,16 @@ export function selectText(
   fileColumn: string,
 ): string {
   const values = columns.map(({ name, type }, index) => {
-    const field = `f${index}`;
+    const field = `nullif(fields[${index + 1}], ${literal(nullValue)})`;
     return `${type.kind === 'binary' ? `from_base64(${field})` : `${field}::${sqlType(type)}`} AS ${identifier(name)}`;
   });
+  // Asked to pad short lines itself, DuckDB drops the empty ones, which are rows here. So it reads whole lines.
   const options = [
-    `columns = {${columns.map((_, index) => `f${index}: 'VARCHAR'`).join(', ')}}`,
-    `delim = ${literal(delimiter)}, nullstr = ${literal(nullValue)}, filename = ${literal(fileColumn)}`,
-    `max_line_size = ${MAX_LINE_BYTES}, buffer_size = ${2 * MAX_LINE_BYTES}`,
-    "quote = '', escape = '', new_line = '\\n', null_padding = true",
-    'header = false, auto_detect = false, hive_partitioning = false, compression = none',
+    `columns = {line: 'VARCHAR'}, force_not_null = ['line'], delim = ${literal(NO_DELIMITER)}, quote = '', escape = ''`,
+    `new_line = '\\n', max_line_size = ${MAX_LINE_BYTES}, buffer_size = ${2 * MAX_LINE_BYTES}`,
+    `header = false, auto_detect = false, hive_partitioning = false, compression = none, filename = ${literal(fileColumn)}`,
   ];
-  return `SELECT ${values.join(', ')}, ${identifier(fileColumn)} FROM read_csv([${paths.map(pathLiteral).join(', ')}], ${options.join(', ')})`;
+  const lines = `read_csv([${paths.map(pathLiteral).join(', ')}], ${options.join(', ')})`;
+  const file = identifier(fileColumn);
+  return `SELECT ${values.join(', ')}, ${file} FROM (SELECT string_split(line, ${literal(delimiter)}) AS fields, ${file} FROM ${lines})`;
 }

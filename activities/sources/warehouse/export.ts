@@ -50,7 +50,8 @@ export function exportedTable(warehouse: Warehouse, request: Request, context: C
     description,
     async plan({ allowMissing }) {
       const existing = await catalog.describe(table);
-      if (!existing) throw new PermanentError(`Hive has no table ${catalog.url(table)}. Check table and catalog.database.`);
+      if (!existing)
+        throw new PermanentError(`Hive has no table ${catalog.url(table)}. Check table and catalog.database.`);
       const { partition, columns } = selection(table, existing, written);
       const terms = partitionTerms(partition);
       if (terms.length > 0 && !allowMissing) {

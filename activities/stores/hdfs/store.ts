@@ -104,9 +104,11 @@ class HdfsStore extends RenamingStore {
 
   /** HDFS answers `false` both when there was nothing to delete and when it would not. */
   async #delete(path: string, isRecursive: boolean): Promise<void> {
-    await this.hdfs.call('DELETE', path, { op: 'DELETE', recursive: String(isRecursive) }).catch(async (error: unknown) => {
-      if (codeOf(error) !== 'EREFUSED' || (await this.#status(path))) throw error;
-    });
+    await this.hdfs
+      .call('DELETE', path, { op: 'DELETE', recursive: String(isRecursive) })
+      .catch(async (error: unknown) => {
+        if (codeOf(error) !== 'EREFUSED' || (await this.#status(path))) throw error;
+      });
   }
 }
 

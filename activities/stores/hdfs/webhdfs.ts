@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { createReadStream } from 'node:fs';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
@@ -12,7 +13,8 @@ const SILENCE_MS = 120_000;
 const UPLOAD_READ_BYTES = 2 ** 20;
 
 const MISSING = /^(FileNotFound|ParentNotDirectory)Exception$/;
-const LASTING = /^(AccessControl|Security|Authorization|IllegalArgument|InvalidPath|UnsupportedOperation|\w*QuotaExceeded|\w+TooLong)Exception$/;
+const LASTING =
+  /^(AccessControl|Security|Authorization|IllegalArgument|InvalidPath|UnsupportedOperation|\w*QuotaExceeded|\w+TooLong)Exception$/;
 
 type Method = 'GET' | 'PUT' | 'DELETE';
 type Query = { readonly op: string } & Readonly<Record<string, string>>;
@@ -44,6 +46,8 @@ export class WebHdfs {
     if (!/^https?:\/\//.test(options.url) || !URL.canParse(options.url))
       throw new PermanentError("An hdfs url is the name node's WebHDFS address, such as http://namenode:9870.");
     const { origin, pathname } = new URL(options.url);
+    // Each request in flight listens for the abort.
+    setMaxListeners(0, context.signal);
     this.origin = origin;
     this.#base = `${origin}${pathname.replace(/(\/webhdfs\/v1)?\/*$/, '')}/webhdfs/v1`;
   }

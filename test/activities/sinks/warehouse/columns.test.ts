@@ -1,0 +1,85 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { EVERY_COLUMN, EVERY_TYPE, EVERY_TYPE_JSONL } from '../../../support/every-type.js';
+import { filesUnder, writeFiles } from '../../../support/folder.js';
+import { testTable } from './fixture.js';
+
+const columns = (...list: string[]) => ({
+  columns: list.map((column) => ({ name: column.split(' ')[0], type: column.split(' ')[1] })),
+});
+
+describe.each(['parquet', 'text'])('a %s table', (format) => {
+  test('keeps every type exactly', async () => {
+    const { load, rows } = await testTable({ format });
+    await load(EVERY_TYPE_JSONL, {}, { format: 'jsonl', columns: EVERY_COLUMN });
+    const texts = (await rows()).map((row) => Object.values(row).map((value) => value && String(value)));
+    expect(texts).toEqual([EVERY_TYPE.map(({ value }) => value), EVERY_TYPE.map(() => null)]);
+  });
+
+  test('keeps NULL apart from the empty string, even as a whole row', async () => {
+    const { load, rows } = await testTable({ format });
+    const values = ['', '\x1f', '"', ' ', null, ''];
+    await load(values.map((a) => `${JSON.stringify({ a })}\n`).join(''), {}, { format: 'jsonl', ...columns('a string') });
+    expect(await rows('')).toEqual(values.map((a) => ({ a })));
+  });
+
+  test('gains columns, wherever the job lists them', async () => {
+    const { load, rows } = await testTable({ format });
+    await load('a,b\n1,x\n', columns('a int', 'b string'));
+    await load('c,b,a\n2026-01-01,y,2\n', { ...columns('C date', 'b string', 'a int'), match: 'position' });
+    await load('B,c,a\nz,2026-01-02,3\n');
+    expect(await rows()).toEqual([
+      { a: 1, b: 'x', c: null },
+      { a: 2, b: 'y', c: '2026-01-01' },
+      { a: 3, b: 'z', c: '2026-01-02' },
+    ]);
+  });
+});
+
+test('a changed list of columns is refused, with the difference', async () => {
+  const { load, rows } = await testTable();
+  await load('a,b\n1,x\n', columns('a int', 'b string'));
+  await expect(load('a,c\n1,x\n', { ...columns('a bigint', 'c string'), mode: 'overwrite' })).rejects.toThrow(
+    '  ~ a int → bigint\n  - b string\n  + c string\n',
+  );
+  expect(await rows()).toEqual([{ a: 1, b: 'x' }]);
+});
+
+test('a load that was encoded before its table was made otherwise is refused', async () => {
+  const { load, stage } = await testTable();
+  const [asParquet, reordered] = [await stage('a,b\n1,2\n'), await stage('b,a\n2,1\n', { format: 'text' })];
+  await load('a,b\n1,2\n', { format: 'text' });
+  for (const late of [asParquet, reordered]) await expect(late.begin()).rejects.toThrow(/changed while this load/);
+});
+
+test("a folder of someone else's files is not taken over", async () => {
+  const { load, warehouse } = await testTable({ mode: 'overwrite' });
+  await writeFiles(warehouse, { 't/000000_0': 'theirs' });
+  await expect(load('a\n1\n')).rejects.toThrow(/files that Loadline did not write/);
+});
+
+describe('a text table', () => {
+  test('is written as Hive spells values, and rejects what Hive would misread', async () => {
+    const { load, warehouse } = await testTable({ format: 'text', delimiter: '|' });
+    const lines = [{ s: 'a\\b', d: '-inf' }, { d: 'nan' }, { s: 'a|b' }, { s: 'a\nb' }, { s: 'a\rb' }, { s: '\\N' }, { s: '\ufeff' }];
+    const from = { format: 'jsonl', ...columns('s string', 'd double') };
+    const { rejects } = await load(lines.map((line) => `${JSON.stringify(line)}\n`).join(''), {}, from);
+    expect(rejects.map(({ line, column }) => `${line} ${column}`)).toEqual(['3 s', '4 s', '5 s', '6 s', '7 s']);
+    const [file = ''] = await filesUnder(join(warehouse, 't'));
+    expect(await readFile(join(warehouse, 't', file), 'utf8')).toBe('a\\b|-Infinity\n\\N|NaN\n');
+  });
+
+  test('keeps its format and delimiter', async () => {
+    const { load, rows } = await testTable();
+    await load('a,b\n1,2\n', { format: 'text', delimiter: '\t' });
+    await load('a,b\n3,4\n');
+    await expect(load('a,b\n5,6\n', { format: 'text', delimiter: ',' })).rejects.toThrow(/delimiter "\\t", not/);
+    await expect(load('a,b\n5,6\n', { format: 'parquet' })).rejects.toThrow(/not parquet/);
+    await expect(load('a,b\n5,6\n', { format: 'text', delimiter: '.' })).rejects.toThrow(/one ASCII character/);
+    expect(await rows()).toEqual([
+      { a: '1', b: '2' },
+      { a: '3', b: '4' },
+    ]);
+  });
+});

@@ -1,0 +1,39 @@
+import { freshId } from '../../activities/digest.js';
+import { isHidden } from '../../activities/stores/store.js';
+import type { Hdfs } from '../services/hdfs.js';
+import type { MakeTarget } from '../support/target.js';
+import { readTable } from '../support/warehouse.js';
+
+/** Only the name node is behind `route`: it gives out the data node's own address. */
+async function connection({ options, port }: Hdfs, route?: (port: number) => Promise<number>) {
+  return { ...options, url: `http://127.0.0.1:${(await route?.(port)) ?? port}` };
+}
+
+export const hdfsFolder =
+  (server: () => Hdfs): MakeTarget =>
+  async ({ route }) => {
+    const hdfs = server();
+    const path = `/out/${freshId()}`;
+    return {
+      to: { ...(await connection(hdfs, route)), path, format: 'jsonl', marker: '_SUCCESS' },
+      async rows() {
+        const names = (await hdfs.names(path)).filter((name) => !isHidden(name));
+        const texts = await Promise.all(names.map((name) => hdfs.text(`${path}/${name}`)));
+        return texts.flatMap((text) => text.split('\n').filter(Boolean)).map((line) => JSON.parse(line));
+      },
+      leftovers: async () => (await hdfs.names(path)).filter((name) => name.startsWith('.')),
+    };
+  };
+
+/** A table without a catalog, in a warehouse on HDFS. */
+export const hdfsTable =
+  (server: () => Hdfs): MakeTarget =>
+  async ({ folder, route }) => {
+    const hdfs = server();
+    const path = `/warehouse/${freshId()}`;
+    return {
+      to: { type: 'hive', table: 't', warehouse: { ...(await connection(hdfs, route)), path } },
+      rows: async () => (await readTable(folder, 't', '', { ...hdfs.options, path })) as { id: number; name: string }[],
+      leftovers: () => hdfs.names(`${path}/_loadline/staging/t`),
+    };
+  };
