@@ -67,7 +67,9 @@ async function queryOnce(sql: string, settings: SettingsFile, attempt: Attempt):
   const words = new Set(sql.toLowerCase().match(/\w+/g));
   const seen = new Set<string>();
   for (const location of warehousesIn(settings)) {
-    const resolved = resolveOptions(hiveSource.shape.warehouse, location, scope, (secret) => attempt.secrets.add(secret));
+    const resolved = resolveOptions(hiveSource.shape.warehouse, location, scope, (secret) =>
+      attempt.secrets.add(secret),
+    );
     const warehouse = await Warehouse.open(resolved, context);
     for (const table of (await warehouse.tables()).filter((name) => !seen.has(name))) {
       seen.add(table);

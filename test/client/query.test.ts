@@ -12,7 +12,10 @@ async function setUp(to: object = {}) {
   const table = await testTable(to);
   await writeFiles(table.folder, { 'loadline.yaml': 'connections: { other: { type: hive, warehouse: other } }' });
   vi.stubEnv('LOADLINE_HOME', join(table.folder, 'home'));
-  return { ...table, ask: async (sql: string) => (await query(sql, { config: join(table.folder, 'loadline.yaml') })).rows };
+  return {
+    ...table,
+    ask: async (sql: string) => (await query(sql, { config: join(table.folder, 'loadline.yaml') })).rows,
+  };
 }
 
 test('joins the tables of every warehouse, and lists them', async () => {

@@ -26,8 +26,7 @@ import { catalogPartition } from '../targets/catalog.js';
 let hive: Hive;
 beforeAll(async () => {
   // A zone other than UTC shows any timestamp that is shifted on the way.
-  const settings = { 'hive.support.concurrency': true, 'hive.txn.manager': 'org.apache.hadoop.hive.ql.lockmgr.DbTxnManager' };
-  hive = await startHive({ timezone: 'America/New_York', settings: process.env.ACID ? settings : {} });
+  hive = await startHive({ timezone: 'America/New_York', transactions: true });
 });
 afterAll(() => hive?.stop());
 
@@ -57,7 +56,10 @@ async function setUp(to: object = {}) {
     rows: async (columns = '*') => (await hive.sql(`SELECT ${columns} FROM ${table}`)).map(String).sort(),
     /** Reads the table as a source, into a table that is a folder. */
     async copy(from: object = {}, tail = '') {
-      await loadDirectly(folder, { from: { ...place, ...from }, to: { type: 'hive', table: 'copy', mode: 'overwrite' } });
+      await loadDirectly(folder, {
+        from: { ...place, ...from },
+        to: { type: 'hive', table: 'copy', mode: 'overwrite' },
+      });
       return readTable(folder, 'copy', tail);
     },
   };
@@ -75,7 +77,10 @@ function dropConnection(pattern: RegExp, when: 'before' | 'after') {
   onTestFinished(() => spy.mockRestore());
 }
 
-sinkContract('a partition in a catalog', catalogPartition(() => hive));
+sinkContract(
+  'a partition in a catalog',
+  catalogPartition(() => hive),
+);
 
 describe('every type', () => {
   const asText = EVERY_TYPE.map(({ name }) => `CAST(${name} AS string)`).join(', ');
@@ -119,7 +124,10 @@ describe("a table of Loadline's own", () => {
     await expect(load('a\n5\n', { partition: "it's" })).rejects.toThrow(/cannot keep the partition value/);
     await expect(load('a\n5\n', { catalog: hive.catalog })).rejects.toThrow(/Set catalog.fileSystem/);
     // Hive would find an empty folder there, and an overwrite would empty the partition.
-    const elsewhere = { catalog: { ...catalog, fileSystem: 'file://' }, warehouse: { ...hdfs.options, path: hive.warehouse } };
+    const elsewhere = {
+      catalog: { ...catalog, fileSystem: 'file://' },
+      warehouse: { ...hdfs.options, path: hive.warehouse },
+    };
     await expect(load('a\n5\n', { ...elsewhere, mode: 'overwrite' })).rejects.toThrow(/Hive does not find the files/);
     expect(await rows('a')).toEqual(['1', '2', '4']);
   });
@@ -199,7 +207,8 @@ describe('a table that Hive made', () => {
   test('is read by partition, with nested values as JSON, and refuses what cannot be written', async () => {
     const { table, load, copy } = await setUp();
     await hive.sql(`CREATE TABLE ${table} (tags array<string>) PARTITIONED BY (y int, m string) STORED AS ORC`);
-    for (const year of [1, 2]) await hive.sql(`INSERT INTO ${table} PARTITION (y=${year}, m='a') SELECT array('t${year}')`);
+    for (const year of [1, 2])
+      await hive.sql(`INSERT INTO ${table} PARTITION (y=${year}, m='a') SELECT array('t${year}')`);
     expect(await copy({ partition: { y: '02' } })).toEqual([{ tags: '["t2"]', m: 'a' }]);
     await expect(copy({ partition: { y: 3 } })).rejects.toThrow(/holds no rows/);
     await expect(copy({ table: 'none' })).rejects.toThrow(/Hive has no table/);
@@ -277,7 +286,9 @@ describe("Hive's own INSERT", () => {
 
 describe('a sql step', () => {
   async function run(sql: string, catalog = hive.catalog) {
-    const folder = await testFolder({ 'loadline.yaml': JSON.stringify({ connections: { hive: { type: 'hive', catalog, warehouse: 'w' } } }) });
+    const folder = await testFolder({
+      'loadline.yaml': JSON.stringify({ connections: { hive: { type: 'hive', catalog, warehouse: 'w' } } }),
+    });
     const definition = { name: 'test', steps: { report: { connection: 'hive', sql } } };
     const job = await compileJob(inMemory(definition, 'job', folder), await readSettings(folder));
     const run = { id: freshId(), time: new Date().toISOString(), again: false };

@@ -16,8 +16,14 @@ afterAll(() => hdfs?.stop());
 const location = (options = {}) => ({ ...hdfs.options, path: '/tests', ...options });
 
 storeContract('hdfs', location);
-sinkContract('an hdfs folder', hdfsFolder(() => hdfs));
-sinkContract('a table on hdfs', hdfsTable(() => hdfs));
+sinkContract(
+  'an hdfs folder',
+  hdfsFolder(() => hdfs),
+);
+sinkContract(
+  'a table on hdfs',
+  hdfsTable(() => hdfs),
+);
 
 test('refuses to read another version than the one asked for', async () => {
   const { store, at } = await openTestStore(location());

@@ -57,14 +57,17 @@ export async function startHdfs() {
     env: JVM_ENV,
   });
   await until('the data node to join', () => server.output().includes('The cluster is up.'));
-  const get = (path: string, op: string) => fetch(`http://127.0.0.1:${port}/webhdfs/v1${path}?op=${op}&user.name=loader`);
+  const get = (path: string, op: string) =>
+    fetch(`http://127.0.0.1:${port}/webhdfs/v1${path}?op=${op}&user.name=loader`);
   return {
     options: { type: 'hdfs' as const, url: `http://127.0.0.1:${port}`, user: 'loader' },
     port,
     uri,
     text: async (path: string) => (await get(path, 'OPEN')).text(),
     async names(folder: string) {
-      const reply = (await (await get(folder, 'LISTSTATUS')).json()) as { FileStatuses?: { FileStatus: { pathSuffix: string }[] } };
+      const reply = (await (await get(folder, 'LISTSTATUS')).json()) as {
+        FileStatuses?: { FileStatus: { pathSuffix: string }[] };
+      };
       return reply.FileStatuses?.FileStatus.map(({ pathSuffix }) => pathSuffix) ?? [];
     },
     async stop() {

@@ -1,12 +1,31 @@
-import { rm } from 'node:fs/promises';
+import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HiveSession } from '../../activities/hive/session.js';
 import { writeFiles } from '../support/folder.js';
 import { JVM_ENV, JVM_FLAGS, java, siteXml } from './jvm.js';
 import { freePort, scratchFolder, startServer } from './process.js';
-import { mavenJars } from './programs.js';
+import { cached, debianProgram, mavenJars, run } from './programs.js';
 
 const VERSION = '4.0.1';
+
+const RUN_SCHEMA = `
+public class Schema {
+  public static void main(String[] none) throws Exception {
+    System.setProperty("derby.system.durability", "test");
+    new org.apache.derby.jdbc.EmbeddedDriver();
+    var statement = java.sql.DriverManager.getConnection("jdbc:derby:metastore;create=true").createStatement();
+    for (String sql : java.nio.file.Files.readString(java.nio.file.Path.of("schema.sql")).split(";"))
+      if (!sql.isBlank()) statement.execute(sql);
+    statement.execute("CALL SYSCS_UTIL.SYSCS_CHECKPOINT_DATABASE()");
+  }
+}`;
+
+const TRANSACTIONS = {
+  'javax.jdo.option.ConnectionURL': 'jdbc:derby:metastore',
+  'datanucleus.schema.autoCreateAll': false,
+  'hive.support.concurrency': true,
+  'hive.txn.manager': 'org.apache.hadoop.hive.ql.lockmgr.DbTxnManager',
+};
 
 const jars = () =>
   mavenJars(
@@ -36,10 +55,26 @@ const jars = () =>
     },
   );
 
-/** A real HiveServer2 with its metastore in memory, running MapReduce in its own process. `catalog` is a job's option. */
-export async function startHive({ timezone = 'UTC', settings = {} as Record<string, string | boolean> } = {}) {
+/** An empty metastore with the tables that transactions need. Only the script in Hive's own archive makes those. */
+const fullMetastore = () =>
+  cached(`hive-metastore-${VERSION}`, async (folder) => {
+    const name = 'hive-standalone-metastore-server';
+    const archive = `${name}-${VERSION}-bin.tar.gz`;
+    const fetching = [`-Dartifact=org.apache.hive:${name}:${VERSION}:tar.gz:bin`, `-DoutputDirectory=${folder}`];
+    await run(await debianProgram('mvn', 'maven'), ['-B', '-q', 'dependency:copy', ...fetching], { cwd: folder });
+    const script = await run('tar', ['-xzOf', archive, '--wildcards', '*/hive-schema-4.0.0.derby.sql'], {
+      cwd: folder,
+    });
+    await rm(join(folder, archive));
+    await writeFiles(folder, { 'schema.sql': script.stdout.replace(/--.*/g, ''), 'Schema.java': RUN_SCHEMA });
+    await run(await java(), ['-cp', join(await jars(), 'derby-10.14.2.0.jar'), 'Schema.java'], { cwd: folder });
+  });
+
+/** A real HiveServer2 with an embedded metastore, running MapReduce in its own process. `catalog` is a job's option. */
+export async function startHive({ timezone = 'UTC', transactions = false } = {}) {
   const [lib, program, folder, port] = await Promise.all([jars(), java(), scratchFolder('hive'), freePort()]);
   const warehouse = join(folder, 'warehouse');
+  if (transactions) await cp(join(await fullMetastore(), 'metastore'), join(folder, 'metastore'), { recursive: true });
   await writeFiles(folder, {
     'conf/hive-site.xml': siteXml({
       'hive.server2.thrift.bind.host': '127.0.0.1',
@@ -70,11 +105,11 @@ export async function startHive({ timezone = 'UTC', settings = {} as Record<stri
       'hadoop.tmp.dir': join(folder, 'tmp'),
       'mapreduce.jobtracker.staging.root.dir': join(folder, 'staging'),
       'hive.query.results.cache.directory': join(folder, 'results'),
-      ...settings,
+      ...(transactions && TRANSACTIONS),
     }),
   });
   const classPath = [join(folder, 'conf'), join(lib, `hive-exec-${VERSION}.jar`), join(lib, '*')].join(':');
-  const properties = [`-Dhive.log.dir=${folder}`, `-Duser.timezone=${timezone}`];
+  const properties = [`-Dhive.log.dir=${folder}`, `-Duser.timezone=${timezone}`, '-Dderby.system.durability=test'];
   const server = await startServer(
     program,
     ['-Xmx1g', ...JVM_FLAGS, ...properties, '-cp', classPath, 'org.apache.hive.service.server.HiveServer2'],

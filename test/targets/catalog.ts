@@ -11,7 +11,8 @@ export const catalogPartition =
     const { catalog, sql } = server();
     const table = `t_${freshId()}`;
     const warehouse = join(folder, 'warehouse');
-    if (storedAs) await sql(`CREATE TABLE ${table} (id bigint, name varchar(50)) PARTITIONED BY (dt string) STORED AS ${storedAs}`);
+    if (storedAs)
+      await sql(`CREATE TABLE ${table} (id bigint, name varchar(50)) PARTITIONED BY (dt string) STORED AS ${storedAs}`);
     const staging = async () => (await sql("SHOW TABLES LIKE 'loadline_staging_%'")).flat() as string[];
     const earlier = await staging();
     const port = (await route?.(catalog.port)) ?? catalog.port;

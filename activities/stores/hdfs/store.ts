@@ -6,6 +6,7 @@ import { mapConcurrently } from '../../concurrency.js';
 import type { StoreContext } from '../index.js';
 import { RenamingStore } from '../renaming-store.js';
 import { type Entry, type Folders, join, type Listing, type Store } from '../store.js';
+import { unless } from '../unless.js';
 import { WebHdfs } from './webhdfs.js';
 
 interface FileStatus {
@@ -20,11 +21,6 @@ const entryOf = (path: string, { length, modificationTime }: FileStatus): Entry 
   size: length,
   version: String(modificationTime),
 });
-
-function unlessMissing(error: unknown): undefined {
-  if (codeOf(error) === 'ENOENT') return undefined;
-  throw error;
-}
 
 class HdfsStore extends RenamingStore {
   readonly isLocal: boolean = false;
@@ -49,7 +45,7 @@ class HdfsStore extends RenamingStore {
   async list(folder: string): Promise<Listing> {
     const reply = await this.hdfs
       .call<{ FileStatuses: { FileStatus: FileStatus[] } }>('GET', folder, { op: 'LISTSTATUS' })
-      .catch(unlessMissing);
+      .catch(unless('ENOENT'));
     // A file lists itself, without a name.
     const found = (reply?.FileStatuses.FileStatus ?? []).filter(({ pathSuffix }) => pathSuffix !== '');
     return {
@@ -99,7 +95,7 @@ class HdfsStore extends RenamingStore {
 
   async #status(path: string): Promise<FileStatus | undefined> {
     const reply = this.hdfs.call<{ FileStatus: FileStatus }>('GET', path, { op: 'GETFILESTATUS' });
-    return (await reply.catch(unlessMissing))?.FileStatus;
+    return (await reply.catch(unless('ENOENT')))?.FileStatus;
   }
 
   /** HDFS answers `false` both when there was nothing to delete and when it would not. */

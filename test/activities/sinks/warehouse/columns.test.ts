@@ -20,7 +20,11 @@ describe.each(['parquet', 'text'])('a %s table', (format) => {
   test('keeps NULL apart from the empty string, even as a whole row', async () => {
     const { load, rows } = await testTable({ format });
     const values = ['', '\x1f', '"', ' ', null, ''];
-    await load(values.map((a) => `${JSON.stringify({ a })}\n`).join(''), {}, { format: 'jsonl', ...columns('a string') });
+    await load(
+      values.map((a) => `${JSON.stringify({ a })}\n`).join(''),
+      {},
+      { format: 'jsonl', ...columns('a string') },
+    );
     expect(await rows('')).toEqual(values.map((a) => ({ a })));
   });
 
@@ -62,7 +66,15 @@ test("a folder of someone else's files is not taken over", async () => {
 describe('a text table', () => {
   test('is written as Hive spells values, and rejects what Hive would misread', async () => {
     const { load, warehouse } = await testTable({ format: 'text', delimiter: '|' });
-    const lines = [{ s: 'a\\b', d: '-inf' }, { d: 'nan' }, { s: 'a|b' }, { s: 'a\nb' }, { s: 'a\rb' }, { s: '\\N' }, { s: '\ufeff' }];
+    const lines = [
+      { s: 'a\\b', d: '-inf' },
+      { d: 'nan' },
+      { s: 'a|b' },
+      { s: 'a\nb' },
+      { s: 'a\rb' },
+      { s: '\\N' },
+      { s: '\ufeff' },
+    ];
     const from = { format: 'jsonl', ...columns('s string', 'd double') };
     const { rejects } = await load(lines.map((line) => `${JSON.stringify(line)}\n`).join(''), {}, from);
     expect(rejects.map(({ line, column }) => `${line} ${column}`)).toEqual(['3 s', '4 s', '5 s', '6 s', '7 s']);

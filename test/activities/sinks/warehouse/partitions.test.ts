@@ -48,7 +48,11 @@ test('1 and 01 are one partition of an integer column, to receipts too', async (
   await load('a,k\ny,1\n', { partition: { k: '+001' }, mode: 'overwrite' });
   const from = { type: 'generate', rows: 1, columns: [{ name: 'a', value: 'z' }] };
   for (const k of ['1', '01'])
-    await loadDirectly(folder, { from, to: { type: 'hive', table: 't', mode: 'append', partition: { k } } }, { time: '2026-01-01T00:00:00Z' });
+    await loadDirectly(
+      folder,
+      { from, to: { type: 'hive', table: 't', mode: 'append', partition: { k } } },
+      { time: '2026-01-01T00:00:00Z' },
+    );
   expect(await folders()).toEqual(['t/k=1']);
   expect(await rows()).toEqual([
     { a: 'y', k: 1 },
@@ -58,7 +62,8 @@ test('1 and 01 are one partition of an integer column, to receipts too', async (
 
 test('1 and 01 are two partitions of a text column', async () => {
   const { load, folders } = await testTable();
-  for (const k of ['1', '01']) expect(await load('a,k\nx,1\n', { partition: { k } }, typed('int'))).toMatchObject({ written: 1 });
+  for (const k of ['1', '01'])
+    expect(await load('a,k\nx,1\n', { partition: { k } }, typed('int'))).toMatchObject({ written: 1 });
   expect(await folders()).toEqual(['t/k=01', 't/k=1']);
 });
 
@@ -88,7 +93,11 @@ test('an attempt that stalls in mid-swap and wakes after the next load changes n
   const delivery = await (await stage('a\nstalled\n')).begin();
   await delivery.send();
   const { write } = LocalStore.prototype;
-  const spy = vi.spyOn(LocalStore.prototype, 'write').mockImplementation(async function (this: LocalStore, path, content) {
+  const spy = vi.spyOn(LocalStore.prototype, 'write').mockImplementation(async function (
+    this: LocalStore,
+    path,
+    content,
+  ) {
     if (path.endsWith('_superseded')) {
       spy.mockRestore();
       await expect(rows()).rejects.toThrow(/in the middle of being overwritten/);

@@ -10,7 +10,8 @@ const TA = { type: 'ta', appid: 'one', partition: '20260101' };
 const projects = { one: 'online', two: 'online', retired: 'offline' };
 const ROW = 'a\n1\n';
 
-const permanently = (pattern: RegExp) => (error: unknown) => error instanceof PermanentError && pattern.test(error.message);
+const permanently = (pattern: RegExp) => (error: unknown) =>
+  error instanceof PermanentError && pattern.test(error.message);
 
 describe('the appid', () => {
   test.each([
@@ -56,7 +57,9 @@ describe('a custom table', () => {
   test('belongs to the project that made it, in any letter case', async () => {
     const { load, rows } = await testTable();
     await load(ROW, { ...TA, projects });
-    await expect(load(ROW, { ...TA, projects, appid: 'two', table: 'T' })).rejects.toSatisfy(permanently(/belongs to the TA project one/));
+    await expect(load(ROW, { ...TA, projects, appid: 'two', table: 'T' })).rejects.toSatisfy(
+      permanently(/belongs to the TA project one/),
+    );
     await expect(load(ROW, { partition: { $pt: '1' } })).rejects.toThrow(/belongs to the TA project one/);
     expect(await rows()).toHaveLength(1);
   });
