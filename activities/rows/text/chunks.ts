@@ -1,68 +1,122 @@
 /** The one way in for text: files, script output, database rows and messages. */
-import { isUtf8 } from 'node:buffer';
-import { appendFile, rm } from 'node:fs/promises';
+import { appendFile, rm, writeFile } from 'node:fs/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { STRING } from '../../../workflows/definition/column-types.js';
-import { sum } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import type { Chunk } from '../chunk.js';
-import { inspectText, type StoredSegment } from './inspect.js';
+import { LF } from './charset.js';
+import { inspectText } from './inspect.js';
 import type { TextInput, TextLayout } from './layout.js';
-import { selectRecords, UNUSED_DELIMITER } from './read-csv.js';
-import { type Segment, segments } from './segments.js';
+import type { Survey } from './parser.js';
+import type { StoredStretch } from './positions.js';
+import { selectRecords } from './read-csv.js';
+import { type Segment, type Stretch, segments } from './segments.js';
 
 export const CHUNK_BYTES = 64 * 2 ** 20;
+/** Inspection takes memory for each record, however short. */
+const CHUNK_RECORDS = 2 ** 22;
 
-const BOM = Buffer.from('\ufeff');
+/** A chunk whose bytes are being gathered in scratch files. */
+class Draft {
+  readonly paths: { readonly original: string; readonly decoded: string; readonly transcript: string };
+  readonly #stretches: StoredStretch[] = [];
+  bytes: number = 0;
+  records: number = 0;
+  #crlfRecords: number = 0;
+  #longestRecord: number = 0;
+  #isRegular: boolean = true;
 
-interface Draft {
-  readonly path: string;
-  readonly layout: TextLayout;
-  readonly layoutKey: string;
-  readonly segments: StoredSegment[];
-  bytes: number;
-}
+  constructor(
+    original: string,
+    readonly layout: TextLayout,
+  ) {
+    this.paths = { original, decoded: `${original}.utf8`, transcript: `${original}.transcript` };
+  }
 
-/** DuckDB drops a byte-order mark from any file, checks only the fields that are used, and always splits lines. */
-function suitsDuckDb({ bytes, isRegular }: Segment, layout: TextLayout): boolean {
-  const wouldSplit = layout.dialect.delimiter === undefined && bytes.includes(UNUSED_DELIMITER);
-  return isRegular && !wouldSplit && !bytes.subarray(0, BOM.length).equals(BOM) && isUtf8(bytes);
-}
+  async add({ bytes, text, ...stretch }: Segment): Promise<void> {
+    this.#note(stretch);
+    this.#longestRecord = Math.max(this.#longestRecord, text.length);
+    await Promise.all([
+      appendFile(this.paths.original, bytes),
+      this.#isRegular && this.#isDecoded && appendFile(this.paths.decoded, text),
+    ]);
+  }
 
-function toChunk({ path, layout, segments: stored }: Draft): Chunk {
-  const rows = sum(stored, (segment) => segment.records);
-  const crlfRows = sum(stored, (segment) => segment.crlfRecords);
-  const isQuick = stored.every((segment) => segment.isRegular) && (crlfRows === 0 || crlfRows === rows);
-  const file = { path, dialect: layout.dialect, lineEnd: crlfRows ? '\\r\\n' : '\\n' } as const;
-  return {
-    fields: layout.values.map(() => STRING),
-    hasProblemColumn: layout.problem !== undefined,
-    quick: isQuick
-      ? { select: selectRecords(layout, { ...file, isNumbered: false, longestRecord: 0 }), rows }
-      : undefined,
-    inspect: () => inspectText(path, `${path}.numbered`, stored, layout),
-  };
+  /** Copies an input that needs no looking at. */
+  async addSurveyed({ name, offset, line, bytes }: TextInput, survey: Survey, signal: AbortSignal): Promise<void> {
+    let padding = survey.length;
+    async function* padded(): AsyncGenerator<Buffer> {
+      for await (const more of bytes) {
+        signal.throwIfAborted();
+        padding -= more.length;
+        yield more;
+      }
+      if (padding > 0) yield Buffer.of(LF);
+    }
+    await writeFile(this.paths.original, padded(), { flag: 'a' });
+    this.#note({ ...survey, name, offset, line, padding });
+  }
+
+  async finish(signal: AbortSignal): Promise<Chunk> {
+    const { layout, paths } = this;
+    const shape = { fields: layout.values.map(() => STRING), hasProblemColumn: layout.problem !== undefined };
+    const inspect = () => inspectText(paths, this.#stretches, layout, signal);
+    if (!this.#isRegular) {
+      const inspection = await inspect();
+      return { ...shape, quick: inspection.hasRejects ? undefined : inspection, inspect: async () => inspection };
+    }
+    const select = selectRecords(layout, {
+      path: this.#isDecoded ? paths.decoded : paths.original,
+      dialect: layout.dialect,
+      lineEnd: this.#crlfRecords > 0 ? '\\r\\n' : '\\n',
+      isNumbered: false,
+      longestRecord: this.#longestRecord,
+      isSerial: false,
+    });
+    return { ...shape, quick: { select, rows: this.records }, inspect };
+  }
+
+  get #isDecoded(): boolean {
+    return (this.layout.encoding ?? 'utf-8') !== 'utf-8';
+  }
+
+  #note(stretch: Stretch): void {
+    this.#stretches.push({ ...stretch, start: this.bytes });
+    this.bytes += stretch.length;
+    this.records += stretch.records;
+    this.#crlfRecords += stretch.crlfRecords;
+    this.#isRegular &&= stretch.isRegular && (this.#crlfRecords === 0 || this.#crlfRecords === this.records);
+  }
 }
 
 async function* drafts(
   inputs: AsyncIterable<TextInput> | Iterable<TextInput>,
   context: Context,
   chunkBytes: number,
-): AsyncGenerator<Draft> {
+): AsyncGenerator<Draft, undefined> {
+  // A part of about one chunk should not leave a sliver for a second.
+  const maxBytes = 1.5 * chunkBytes;
   let draft: Draft | undefined;
   for await (const input of inputs) {
-    const { layout } = input;
-    const layoutKey = JSON.stringify(layout);
+    const { layout, survey } = input;
+    const isSurveyed = survey !== undefined && survey.length <= maxBytes && survey.records <= CHUNK_RECORDS;
+    if (draft && (isSurveyed || !isDeepStrictEqual(draft.layout, layout))) {
+      yield draft;
+      draft = undefined;
+    }
+    if (isSurveyed) {
+      draft = new Draft(await context.scratch('chunk'), layout);
+      await draft.addSurveyed(input, survey, context.signal);
+      continue;
+    }
     for await (const segment of segments(input)) {
       context.signal.throwIfAborted();
-      if (draft && (draft.bytes >= 1.5 * chunkBytes || draft.layoutKey !== layoutKey)) {
+      if (draft && (draft.bytes >= maxBytes || draft.records >= CHUNK_RECORDS)) {
         yield draft;
         draft = undefined;
       }
-      draft ??= { path: await context.scratch('chunk'), layout, layoutKey, segments: [], bytes: 0 };
-      const { bytes, ...stored } = segment;
-      await appendFile(draft.path, bytes);
-      draft.segments.push({ ...stored, isRegular: suitsDuckDb(segment, layout) });
-      draft.bytes += bytes.length;
+      draft ??= new Draft(await context.scratch('chunk'), layout);
+      await draft.add(segment);
     }
   }
   if (draft) yield draft;
@@ -74,18 +128,24 @@ export async function* textChunks(
   context: Context,
   chunkBytes: number = CHUNK_BYTES,
 ): AsyncGenerator<Chunk> {
-  const source = drafts(inputs, context, chunkBytes);
+  const abandoned = new AbortController();
+  const signal = AbortSignal.any([context.signal, abandoned.signal]);
+  const source = drafts(inputs, { ...context, signal }, chunkBytes);
+  const prepare = async (): Promise<{ chunk: Chunk; files: string[] } | undefined> => {
+    const { value: draft } = await source.next();
+    return draft && { chunk: await draft.finish(signal), files: Object.values(draft.paths) };
+  };
   try {
-    for (let next = await source.next(); !next.done; ) {
-      const { path } = next.value;
-      const following = source.next();
+    for (let current = await prepare(); current; ) {
+      const following = prepare();
       // It is awaited below; until then its failure must not count as unhandled.
       following.catch(() => {});
-      yield toChunk(next.value);
-      await Promise.all([rm(path), rm(`${path}.numbered`, { force: true })]);
-      next = await following;
+      yield current.chunk;
+      await Promise.all(current.files.map((path) => rm(path, { force: true })));
+      current = await following;
     }
   } finally {
+    abandoned.abort();
     // Not awaited: a read that is under way ends only when the attempt closes its source.
     source.return(undefined).catch(() => {});
   }

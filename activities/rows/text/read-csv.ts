@@ -12,7 +12,10 @@ interface CsvFile {
   readonly lineEnd: '\\n' | '\\r\\n';
   /** Each record starts with its number. */
   readonly isNumbered: boolean;
+  /** An upper bound, in bytes. */
   readonly longestRecord: number;
+  /** DuckDB's threads guess where records start, and fail on some that span lines. */
+  readonly isSerial: boolean;
 }
 
 /** The chunk's relation over a scratch file of records. */
@@ -24,7 +27,8 @@ export function selectRecords(layout: TextLayout, file: CsvFile): string {
   const options = [
     `columns = {${types.join(', ')}}`,
     `delim = ${literal(delimiter)}, quote = ${literal(quote)}, escape = ${literal(quote)}`,
-    `new_line = '${file.lineEnd}', max_line_size = ${lineSize}, buffer_size = ${4 * lineSize}`,
+    `new_line = '${file.lineEnd}', max_line_size = ${lineSize}, buffer_size = ${Math.max(2 ** 23, lineSize + 2 ** 20)}`,
+    `parallel = ${!file.isSerial && lineSize < 2 ** 22}`,
     nullValue === undefined
       ? `force_not_null = [${fields.map(literal).join(', ')}]`
       : `nullstr = ${literal(nullValue)}`,

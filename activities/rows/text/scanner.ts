@@ -2,31 +2,32 @@
  * Finds records and fields in UTF-8 bytes. It is the reference for what a file means: DuckDB parses only the stretches
  * on which the two are known to agree.
  */
+import { CR, LF } from './charset.js';
 
 export interface Dialect {
   /** Absent, each line is one field. */
   readonly delimiter?: string | undefined;
   readonly quote?: string | undefined;
+  /** Inside quotes, makes text of a quote or of itself. */
+  readonly escape?: string | undefined;
   /** The unquoted text that means NULL. Absent, nothing does. */
   readonly nullValue?: string | undefined;
+  /** Spaces and tabs around an unquoted field are no part of it. */
+  readonly trims?: boolean | undefined;
   /** An empty line is a record, as it is in a script's or a database's output of one column. */
   readonly keepsBlankLines?: boolean | undefined;
+  /** What becomes of a record whose several fields are all empty. By default it is a row. */
+  readonly emptyRows?: 'reject' | 'skip' | 'keep' | undefined;
 }
 
-export const LF = 0x0a;
-export const CR = 0x0d;
-const SPACE = 0x20;
-const NONE = -1;
+export const NONE = -1;
+export const SPACE = 0x20;
+export const TAB = 0x09;
 
-/** What `survey` saw of the whole records at the start of a buffer. */
-export interface Survey {
-  readonly length: number;
-  readonly lines: number;
-  readonly records: number;
-  readonly crlfRecords: number;
-  /** False where DuckDB might read the bytes differently without failing. */
-  readonly isRegular: boolean;
-}
+/** Fields past these are counted but not placed, so that a line of nothing but delimiters takes no memory. */
+export const MAX_FIELDS = 2 ** 15;
+
+export const isSpace = (byte: number | undefined): boolean => byte === SPACE || byte === TAB;
 
 export class Scanner {
   /** Of the record last scanned: each field's start and end, inside its quotes, and whether it had any. */
@@ -37,97 +38,106 @@ export class Scanner {
   lines: number = 0;
   /** Text follows a closing quote. */
   hasStrayText: boolean = false;
-  /** Spaces stand outside a field's quotes. */
-  hasPadding: boolean = false;
+  /** Spaces were dropped, or an escape was used. */
+  isUntidy: boolean = false;
 
+  /** As bytes, or `NONE`. */
+  readonly quote: number;
+  readonly escape: number;
   readonly #delimiter: Buffer;
-  readonly #quote: number;
+  readonly #trims: boolean;
 
   constructor(dialect: Dialect) {
     this.#delimiter = Buffer.from(dialect.delimiter ?? '');
-    this.#quote = dialect.quote?.charCodeAt(0) ?? NONE;
+    this.#trims = dialect.trims ?? false;
+    this.quote = dialect.quote?.charCodeAt(0) ?? NONE;
+    this.escape = dialect.escape === dialect.quote ? NONE : (dialect.escape?.charCodeAt(0) ?? NONE);
   }
 
   /** Scans the record at `start` and gives the offset after its line end, or -1 if the buffer ends first. */
   scan(bytes: Buffer, start: number): number {
-    const quote = this.#quote;
     const delimiterStart = this.#delimiter[0] ?? NONE;
     const limit = bytes.length;
     this.fieldCount = 0;
     this.lines = 1;
-    this.hasStrayText = this.hasPadding = false;
-    let at = start;
-    for (;;) {
-      let fieldStart = at;
-      let closingQuote = NONE;
-      while (bytes[at] === SPACE && delimiterStart !== SPACE) at++;
+    this.hasStrayText = this.isUntidy = false;
+    for (let at = start; at < limit; at += this.#delimiter.length) {
+      const fieldStart = at;
+      while (at < limit && bytes[at] === SPACE && delimiterStart !== SPACE) at++;
       // Only a quote at the start of a field opens it: the one in `5" nail` is text.
-      if (bytes[at] === quote) {
-        this.hasPadding ||= at > fieldStart;
-        fieldStart = ++at;
-        for (; at < limit; at++) {
-          const byte = bytes[at];
-          if (byte === LF) this.lines++;
-          else if (byte === quote && bytes[++at] !== quote) break;
-        }
-        closingQuote = at - 1;
-      }
+      const opening = at < limit && bytes[at] === this.quote ? at : NONE;
+      const closing = opening === NONE ? NONE : this.#closingQuote(bytes, opening + 1);
+      if (opening !== NONE) at = closing + 1;
       for (; at < limit; at++) {
         const byte = bytes[at];
         if (byte === LF || (byte === delimiterStart && this.#isDelimiterAt(bytes, at))) break;
       }
-      if (at >= limit) return NONE;
+      if (at >= limit) break;
       const isLast = bytes[at] === LF;
       const end = isLast && at > fieldStart && bytes[at - 1] === CR ? at - 1 : at;
-      for (let after = closingQuote + 1; closingQuote !== NONE && after < end; after++) {
-        if (bytes[after] === SPACE) this.hasPadding = true;
-        else this.hasStrayText = true;
+      if (opening === NONE) this.#addBare(bytes, fieldStart, end);
+      else {
+        this.isUntidy ||= opening > fieldStart || closing + 1 < end;
+        for (let after = closing + 1; after < end; after++) this.hasStrayText ||= !isSpace(bytes[after]);
+        this.#add(opening + 1, closing, true);
       }
-      this.starts[this.fieldCount] = fieldStart;
-      this.ends[this.fieldCount] = closingQuote === NONE ? end : closingQuote;
-      this.quoted[this.fieldCount++] = closingQuote !== NONE;
       if (isLast) return at + 1;
-      at += this.#delimiter.length;
     }
+    return NONE;
   }
 
-  /** Counts whole records at the speed of a search for line feeds: only a line that needs it is scanned by field. */
-  survey(bytes: Buffer, expectedFields: number): Survey {
-    const delimiterEnd = this.#delimiter.at(-1);
-    const find = (byte: number, from: number): number => {
-      const found = byte === NONE ? NONE : bytes.indexOf(byte, from);
-      return found === NONE ? bytes.length : found;
-    };
-    let [at, lines, records, crlfRecords, isRegular] = [0, 0, 0, 0, true];
-    let nextQuote = find(this.#quote, 0);
-    for (let lineFeed = bytes.indexOf(LF); lineFeed !== NONE; lineFeed = bytes.indexOf(LF, at)) {
-      const lineEnd = bytes[lineFeed - 1] === CR ? lineFeed - 1 : lineFeed;
-      // DuckDB accepts a surplus field if it is empty, so such a line has its fields counted here.
-      if (nextQuote < lineFeed || bytes[lineEnd - 1] === delimiterEnd) {
-        const end = this.scan(bytes, at);
-        if (end === NONE) break;
-        isRegular &&= this.fieldCount === expectedFields && !this.hasPadding && !this.hasStrayText;
-        lines += this.lines;
-        at = end;
-        if (nextQuote < at) nextQuote = bytes[at] === this.#quote ? at : find(this.#quote, at);
-      } else {
-        isRegular &&= lineEnd > at;
-        lines++;
-        at = lineFeed + 1;
-      }
-      records++;
-      if (bytes[at - 2] === CR) crlfRecords++;
-    }
-    return { length: at, lines, records, crlfRecords, isRegular };
+  /** Whether the byte at `at`, inside quotes, only announces the next. */
+  escapesAt(bytes: Buffer, at: number): boolean {
+    const byte = bytes[at];
+    if (byte === this.quote) return bytes[at + 1] === byte;
+    return byte === this.escape && (bytes[at + 1] === byte || bytes[at + 1] === this.quote);
   }
 
   /** The fields of the record last scanned, as text. For headers, not for rows. */
   texts(bytes: Buffer): string[] {
-    const quote = String.fromCharCode(this.#quote);
-    return Array.from({ length: this.fieldCount }, (_, field) => {
-      const text = bytes.toString('utf8', this.starts[field], this.ends[field]);
-      return this.quoted[field] ? text.replaceAll(quote + quote, quote) : text;
+    return Array.from({ length: Math.min(this.fieldCount, MAX_FIELDS) }, (_, field) => {
+      const kept: number[] = [];
+      for (let at = this.starts[field] as number; at < (this.ends[field] as number); at++) {
+        if (this.quoted[field] && this.escapesAt(bytes, at)) at++;
+        kept.push(bytes[at] as number);
+      }
+      return Buffer.from(kept).toString();
     });
+  }
+
+  /** Gives the buffer's length, or more, if there is none. */
+  #closingQuote(bytes: Buffer, from: number): number {
+    const { quote, escape: escaper } = this;
+    let at = from;
+    for (; at < bytes.length; at++) {
+      const byte = bytes[at];
+      if (byte === LF) this.lines++;
+      else if (byte === quote || byte === escaper) {
+        this.isUntidy ||= byte === escaper;
+        if (this.escapesAt(bytes, at)) at++;
+        else if (byte === quote) break;
+      }
+    }
+    return at;
+  }
+
+  #addBare(bytes: Buffer, from: number, to: number): void {
+    let start = from;
+    let end = to;
+    if (this.#trims) {
+      while (start < end && isSpace(bytes[start])) start++;
+      while (start < end && isSpace(bytes[end - 1])) end--;
+      this.isUntidy ||= end - start < to - from;
+    }
+    this.#add(start, end, false);
+  }
+
+  #add(start: number, end: number, isQuoted: boolean): void {
+    const field = this.fieldCount++;
+    if (field >= MAX_FIELDS) return;
+    this.starts[field] = start;
+    this.ends[field] = end;
+    this.quoted[field] = isQuoted;
   }
 
   #isDelimiterAt(bytes: Buffer, at: number): boolean {

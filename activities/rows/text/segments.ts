@@ -1,59 +1,127 @@
 import { PermanentError } from '../../../workflows/definition/errors.js';
+import { Charset, LF } from './charset.js';
 import type { TextInput } from './layout.js';
-import { LF, Scanner, type Survey } from './scanner.js';
+import type { Parser, Survey } from './parser.js';
+import { parserFor } from './parsers.js';
 
 export const MAX_RECORD_BYTES = 64 * 2 ** 20;
 const SEGMENT_BYTES = 2 * 2 ** 20;
+/** Held back from the end of what has been read, in case it is the end of the input. */
+const TRAILER_BYTES = 2 ** 16;
 
-/** Whole records, a few megabytes of them. */
-export interface Segment extends Survey {
-  readonly bytes: Buffer;
+/** Whole records, and where they stand in their input. */
+export interface Stretch extends Survey {
   readonly name: string;
   readonly offset: number;
   readonly line: number;
-  /** The input ended without a line feed, and one was added. */
-  readonly isPadded: boolean;
+  /** The bytes of a line feed that was added, because the input ended without one. They count in `length`. */
+  readonly padding: number;
 }
+
+/** A few megabytes of records. The next segment overwrites its buffers. */
+export interface Segment extends Stretch {
+  readonly bytes: Buffer;
+  /** The bytes as the layout's parser reads them. */
+  readonly text: Buffer;
+}
+
+/** One buffer serves a whole input: fresh memory costs more than copying does. */
+class Window {
+  #memory: Buffer = Buffer.alloc(0);
+  length: number = 0;
+
+  get bytes(): Buffer {
+    return this.#memory.subarray(0, this.length);
+  }
+
+  add(more: Buffer): void {
+    if (this.length + more.length > this.#memory.length) {
+      const larger = Buffer.allocUnsafe(2 * (this.length + more.length));
+      this.bytes.copy(larger);
+      this.#memory = larger;
+    }
+    this.length += more.copy(this.#memory, this.length);
+  }
+
+  drop(length: number): void {
+    this.#memory.copyWithin(0, length, this.length);
+    this.length -= length;
+  }
+}
+
+/** The whole records at the start of `bytes`. Their `length` is in the input's own encoding. */
+function wholeRecords(bytes: Buffer, parser: Parser, charset: Charset): Survey & Pick<Segment, 'bytes' | 'text'> {
+  const lines = bytes.subarray(0, charset.lineStart(bytes, bytes.length));
+  const text = parser.readsOriginal ? lines : charset.toUtf8(lines);
+  const survey = parser.survey(text);
+  let { length } = lines;
+  for (let at = text.indexOf(LF, survey.length); at !== -1; at = text.indexOf(LF, at + 1)) {
+    length = charset.lineStart(lines, length - charset.lineFeed.length);
+  }
+  return { ...survey, length, bytes: lines.subarray(0, length), text: text.subarray(0, survey.length) };
+}
+
+function lastLine(bytes: Buffer, charset: Charset): { start: number; text: string } {
+  let [start, text] = [bytes.length, ''];
+  while (start > 0 && text === '') {
+    const end = start;
+    start = charset.lineStart(bytes, end - charset.lineFeed.length);
+    text = charset.toUtf8(bytes.subarray(start, end)).toString().trim();
+  }
+  return { start, text };
+}
+
+export function tooLong(name: string, line: number, limit: string, hasQuotes: boolean): PermanentError {
+  const advice = hasQuotes
+    ? 'Look there for a quote that is never closed, or set quote: none.'
+    : 'Check that the input has line ends.';
+  return new PermanentError(`${name} line ${line} is longer than the limit of ${limit}. ${advice}`);
+}
+
+export const unclosedQuote = (name: string, line: number): PermanentError =>
+  new PermanentError(`${name} line ${line} opens a quote that is never closed. Close it, or set quote: none.`);
 
 /** Cuts a stream of bytes at the ends of records. */
 export async function* segments(input: TextInput): AsyncGenerator<Segment> {
-  const { name, layout } = input;
-  const scanner = new Scanner(layout.dialect);
+  const { name, layout, onTrailer } = input;
+  const charset = new Charset(layout.encoding);
+  const parser = parserFor(layout, charset);
+  const window = new Window();
   let { offset, line } = input;
-  let pending: Buffer[] = [];
-  let pendingBytes = 0;
+  let rows = 0;
 
-  const cut = (isPadded: boolean): Segment => {
-    const bytes = pending.length === 1 ? (pending[0] as Buffer) : Buffer.concat(pending);
-    const survey = scanner.survey(bytes, layout.fieldCount);
-    const segment = { ...survey, bytes: bytes.subarray(0, survey.length), name, offset, line, isPadded };
-    pendingBytes = bytes.length - survey.length;
-    pending = pendingBytes > 0 ? [bytes.subarray(survey.length)] : [];
-    offset += survey.length;
-    line += survey.lines;
-    return segment;
-  };
+  function* cut(end: number, padding: number): Generator<Segment> {
+    const records = wholeRecords(window.bytes.subarray(0, end), parser, charset);
+    if (records.length > 0) yield { ...records, name, offset, line, padding };
+    window.drop(records.length);
+    offset += records.length;
+    line += records.lines;
+    rows += records.rows;
+  }
 
+  const reserve = onTrailer ? TRAILER_BYTES : 0;
   let wanted = SEGMENT_BYTES;
-  for await (const bytes of input.bytes) {
-    pending.push(bytes);
-    pendingBytes += bytes.length;
-    if (pendingBytes < wanted) continue;
-    const segment = cut(false);
-    if (segment.length > 0) yield segment;
-    if (pendingBytes > MAX_RECORD_BYTES) {
-      throw new PermanentError(
-        `${name} line ${line} is longer than the limit of 64 MB. Look there for a quote that is never closed, or set quote: none.`,
-      );
+  for await (const more of input.bytes) {
+    for (let rest = more; rest.length > 0; ) {
+      const taken = rest.subarray(0, wanted + reserve - window.length);
+      rest = rest.subarray(taken.length);
+      window.add(taken);
+      if (window.length < wanted + reserve) break;
+      yield* cut(wanted, 0);
+      const unfinished = window.length - reserve;
+      if (unfinished > MAX_RECORD_BYTES) throw tooLong(name, line, '64 MB', layout.dialect.quote !== undefined);
+      wanted = Math.min(Math.max(SEGMENT_BYTES, 2 * unfinished), MAX_RECORD_BYTES + 2);
     }
-    wanted = Math.min(SEGMENT_BYTES + 2 * pendingBytes, MAX_RECORD_BYTES + 1);
   }
-  if (pendingBytes === 0) return;
-  const isPadded = pending.findLast((bytes) => bytes.length > 0)?.at(-1) !== LF;
-  if (isPadded) pending.push(Buffer.of(LF));
-  const last = cut(isPadded);
-  if (pendingBytes > 0) {
-    throw new PermanentError(`${name} line ${line} opens a quote that is never closed. Close it, or set quote: none.`);
+
+  if (window.length % charset.lineFeed.length !== 0) {
+    throw new PermanentError(`${name} ends in the middle of a character. Check that it is whole, and its encoding.`);
   }
-  yield last;
+  const padding = charset.lineStart(window.bytes, window.length) < window.length ? charset.lineFeed.length : 0;
+  window.add(charset.lineFeed.subarray(0, padding));
+  const trailer = onTrailer && lastLine(window.bytes, charset);
+  window.length = trailer?.start ?? window.length;
+  yield* cut(window.length, trailer ? 0 : padding);
+  if (window.length > 0) throw unclosedQuote(name, line);
+  onTrailer?.(trailer?.text ?? '', rows);
 }

@@ -1,12 +1,19 @@
 import type { Column } from '../../../workflows/definition/column-types.js';
 import type { Chunk, RowContext } from '../../rows/chunk.js';
-import type { Entry } from '../../stores/store.js';
+import type { Survey } from '../../rows/text/parser.js';
+import type { ByteRange, Entry } from '../../stores/store.js';
 import type { PlanRequest } from '../source.js';
+
+export interface PieceRange extends ByteRange {
+  readonly line: number;
+  /** Present if the plan found that DuckDB can read the range as it is. */
+  readonly survey?: Survey;
+}
 
 /** A file, or a stretch of one that starts and ends between records. */
 export interface Piece {
   readonly file: Entry;
-  readonly range?: { readonly start: number; readonly end: number; readonly line: number };
+  readonly range?: PieceRange;
 }
 
 export interface FileFormat {

@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import { type Column, sameName } from '../../../workflows/definition/column-types.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
@@ -57,6 +58,7 @@ export function parquetFormat(
             locate: (row) => ({ file: url, line: row + 1 }),
           }),
         };
+        if (!store.isLocal) await rm(path);
       }
     },
   };

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import type { SourceOptions } from '../../../workflows/definition/connectors/index.js';
 import type { StoreType } from '../../../workflows/definition/connectors/stores.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
@@ -9,6 +10,7 @@ import { CHUNK_BYTES } from '../../rows/text/chunks.js';
 import { openStore } from '../../stores/index.js';
 import type { Entry, Store } from '../../stores/store.js';
 import type { Source } from '../source.js';
+import { changedWhileLoading } from './bytes.js';
 import { findFiles } from './find.js';
 import type { Piece } from './format.js';
 import { parquetFormat } from './parquet.js';
@@ -48,18 +50,21 @@ function unlanded(
   });
 }
 
+function firstChanged(before: readonly Entry[], after: readonly Entry[]): Entry | undefined {
+  const stamp = ({ path, size, version }: Entry): string => JSON.stringify([path, size, version]);
+  const [was, is] = [new Set(before.map(stamp)), new Set(after.map(stamp))];
+  return after.find((file) => !was.has(stamp(file))) ?? before.find((file) => !is.has(stamp(file)));
+}
+
 async function checkUnchanged(store: Store, pieces: readonly Piece[]): Promise<void> {
   await mapConcurrently([...new Map(pieces.map(({ file }) => [file.path, file])).values()], async (file) => {
     const now = await store.stat(file.path);
     if (now?.size === file.size && now.version === file.version) return;
+    if (now) throw changedWhileLoading(store.url(file.path));
     const elsewhere = store.isLocal
       ? ', or this worker cannot see it: with workers on several machines, put the input on a shared store'
       : '';
-    throw new PermanentError(
-      now
-        ? `${store.url(file.path)} changed while it was being loaded. Retry once it is whole; waitFor can wait for a marker.`
-        : `${store.url(file.path)} has gone since the load was planned${elsewhere}.`,
-    );
+    throw new PermanentError(`${store.url(file.path)} has gone since the load was planned${elsewhere}.`);
   });
 }
 
@@ -68,7 +73,8 @@ export async function openFiles(
   context: Context,
 ): Promise<Source<readonly Piece[]>> {
   const store = await openStore(options, context);
-  const format = options.format === 'parquet' ? parquetFormat(store, options, context) : textFormat(store, options);
+  const format =
+    options.format === 'parquet' ? parquetFormat(store, options, context) : textFormat(store, options, context);
   const urlOf = async (path: string): Promise<string> => store.url(await store.resolve(path));
   const { waitFor, path: paths } = options;
   const others = paths.length > 1 ? ` and ${counted(paths.length - 1, 'other path')}` : '';
@@ -78,15 +84,23 @@ export async function openFiles(
     arrival: waitFor && {
       timeoutMs: waitFor.timeout,
       async missing() {
-        for (const path of waitFor.marker === undefined ? paths : [waitFor.marker]) {
-          if ((await findFiles(store, path)).length === 0) return urlOf(path);
-        }
-        return undefined;
+        const awaited = waitFor.marker === undefined ? paths : [waitFor.marker];
+        const look = (): Promise<Entry[][]> => mapConcurrently(awaited, (path) => findFiles(store, path));
+        const before = await look();
+        const absent = awaited.find((_, index) => before[index]?.length === 0);
+        if (absent !== undefined) return urlOf(absent);
+        if (waitFor.marker !== undefined) return undefined;
+        await setTimeout(waitFor.quiet, undefined, { signal: context.signal });
+        const growing = firstChanged(before.flat(), (await look()).flat());
+        return growing && `The end of ${store.url(growing.path)}`;
       },
     },
     async plan(request) {
+      const marker = waitFor?.marker;
+      const markers = marker === undefined || paths.includes(marker) ? [] : await findFiles(store, marker);
+      const markerPaths = new Set(markers.map(({ path }) => path));
       const found = await mapConcurrently(paths, async (path) => {
-        const matches = await findFiles(store, path);
+        const matches = (await findFiles(store, path)).filter((file) => !markerPaths.has(file.path));
         if (matches.length > 0 || request.allowMissing) return matches;
         throw new PermanentError(
           `No file matches ${await urlOf(path)}. Check the path, wait for it with waitFor, or set allowEmpty: true.`,

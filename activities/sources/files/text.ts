@@ -1,108 +1,103 @@
-import { type Column, repeatedName, STRING, sameName } from '../../../workflows/definition/column-types.js';
-import type { FileReading } from '../../../workflows/definition/connectors/file-reading.js';
+import { type Column, STRING } from '../../../workflows/definition/column-types.js';
+import { type FileReading, TEXT_DEFAULTS } from '../../../workflows/definition/connectors/file-reading.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
+import { counted } from '../../../workflows/definition/units.js';
+import type { Context } from '../../context.js';
 import { textChunks } from '../../rows/text/chunks.js';
 import { jsonLayout } from '../../rows/text/json-lines.js';
-import { positionalLayout, type TextInput, type TextLayout, textField } from '../../rows/text/layout.js';
-import { type Dialect, LF, Scanner } from '../../rows/text/scanner.js';
-import { segments } from '../../rows/text/segments.js';
+import { positionalLayout, type TextInput, type TextLayout } from '../../rows/text/layout.js';
 import type { Entry, Store } from '../../stores/store.js';
+import { readGzip, readHesitantly, readRange } from './bytes.js';
 import type { FileFormat, Piece } from './format.js';
+import { type Head, readHead } from './head.js';
+import { columnsOf, csvLayout } from './header.js';
+import { keyColumns } from './json-keys.js';
+import { canSplit, splitText } from './split.js';
 
-const BOM = Buffer.from('\ufeff');
-
-/** What stands above a file's first row. */
-interface Head {
-  /** The header's names; without a header, the first record's fields. */
-  readonly fields: readonly string[] | undefined;
-  readonly offset: number;
-  readonly line: number;
+function layoutOf(head: Head, columns: readonly Column[], options: FileReading): TextLayout {
+  const { dialect, encoding } = head;
+  if (options.format === 'csv') return { ...csvLayout(head, columns, options), encoding };
+  if (options.format === 'jsonl') return { ...jsonLayout(columns), encoding };
+  const widths = options.widths ?? options.columns?.flatMap(({ width }) => width ?? []);
+  return { ...positionalLayout(dialect, columns.length), encoding, ...(options.format === 'fixed' && { widths }) };
 }
 
-export function textFormat(store: Store, options: FileReading): FileFormat {
-  const { format, delimiter = ',', quote = '"', nullValue = '', skip = 0, header = true } = options;
-  const dialect: Dialect =
-    format === 'csv' ? { delimiter, quote: quote === 'none' ? undefined : quote, nullValue } : {};
-  const hasHeader = format === 'csv' && header;
+function checkTrailer(url: string, pattern: string, trailer: string, rows: number): void {
+  const match = new RegExp(pattern).exec(trailer);
+  const count = (match?.[1] ?? match?.[0])?.replace(/[,\s]/g, '');
+  if (count === undefined || !/^\d+$/.test(count)) {
+    throw new PermanentError(
+      `The last line of ${url} gives no row count by trailer.count, ${pattern}. The file may be cut short.`,
+    );
+  }
+  if (Number(count) !== rows) {
+    throw new PermanentError(
+      `${url} has ${counted(rows, 'row')}, but its trailer counts ${BigInt(count)}. Ask for the file again.`,
+    );
+  }
+}
 
-  async function readHead(file: Entry): Promise<Head> {
-    const scanner = new Scanner(dialect);
-    let bytes = Buffer.alloc(0);
-    for await (const more of store.read(file.path, { version: file.version })) {
-      bytes = Buffer.concat([bytes, more]);
-      const whole = bytes.length >= file.size ? Buffer.concat([bytes, Buffer.of(LF)]) : bytes;
-      let [offset, line] = [bytes.subarray(0, BOM.length).equals(BOM) ? BOM.length : 0, 1];
-      for (; line <= skip && whole.includes(LF, offset); line++) offset = whole.indexOf(LF, offset) + 1;
-      for (let end = scanner.scan(whole, offset); end !== -1 && line > skip; end = scanner.scan(whole, offset)) {
-        const fields = scanner.texts(whole);
-        const isBlank = fields.length === 1 && fields[0]?.trim() === '';
-        if (!isBlank && !hasHeader) return { fields, offset, line };
-        [offset, line] = [Math.min(end, file.size), line + scanner.lines];
-        if (!isBlank) return { fields: fields.map((name) => name.trim()), offset, line };
-        if (end > file.size) break;
+function columnsOfTarget(widths: readonly number[], target: readonly Column[] | undefined): Column[] {
+  if (target?.length === widths.length) return target.map(({ name, type }) => ({ name, type }));
+  const fault = target
+    ? `it has ${counted(target.length, 'column')} (${target.map(({ name }) => name).join(', ')}) for ${counted(widths.length, 'width')}`
+    : 'it has none yet';
+  throw new PermanentError(`widths alone takes the target's columns, but ${fault}. List the file's under columns.`);
+}
+
+export function textFormat(store: Store, options: FileReading, { signal }: Context): FileFormat {
+  const { format, trailer, compression, maxExpansion = TEXT_DEFAULTS.maxExpansion } = options;
+  const isGzip = ({ path }: Entry): boolean => (compression ? compression === 'gzip' : /\.gz(ip)?$/i.test(path));
+
+  async function headOf(file: Entry): Promise<Head> {
+    const source = isGzip(file) ? readGzip(store, file, maxExpansion) : readHesitantly(store, file);
+    return readHead(source, store.url(file.path), options).finally(() => source.return(undefined));
+  }
+
+  /** Each input is closed when the next is asked for. A whole file is opened once, for its head and its rows. */
+  async function* inputs(pieces: readonly Piece[], columns: readonly Column[]): AsyncGenerator<TextInput> {
+    for (const { file, range } of pieces) {
+      const name = store.url(file.path);
+      const bytes = isGzip(file)
+        ? readGzip(store, file, maxExpansion)
+        : readRange(store, file, range ?? { start: 0, end: file.size });
+      try {
+        const head = await (range ? headOf(file) : readHead(bytes, name, options));
+        const layout = layoutOf(head, columns, options);
+        const onTrailer = trailer && ((line: string, rows: number) => checkTrailer(name, trailer.count, line, rows));
+        // The plan checks the trailer of a file that it splits, and leaves it out of every range.
+        yield range
+          ? { name, layout, bytes, offset: range.start, line: range.line, survey: range.survey }
+          : { name, layout, bytes: head.rest, offset: head.offset, line: head.line, onTrailer };
+      } finally {
+        await bytes.return(undefined);
       }
     }
-    return { fields: undefined, offset: file.size, line: 1 };
-  }
-
-  function layoutOf(file: Entry, head: Head, columns: readonly Column[]): TextLayout {
-    if (format === 'jsonl') return jsonLayout(columns);
-    const names = head.fields;
-    if (!hasHeader || !names) return positionalLayout(dialect, columns.length);
-    const url = store.url(file.path);
-    if (!options.columns && names.length > columns.length) {
-      throw new PermanentError(
-        `${url} has more columns than the first file: ${names.join(', ')}. List the ones to load under columns.`,
-      );
-    }
-    const values = columns.map(({ name }) => {
-      const index = names.findIndex((candidate) => sameName(candidate, name));
-      if (index === -1)
-        throw new PermanentError(`The header of ${url} has no column ${name}. It has ${names.join(', ')}.`);
-      return textField(index);
-    });
-    return { dialect, fieldCount: names.length, values };
-  }
-
-  async function open({ file, range }: Piece, columns: readonly Column[]): Promise<TextInput> {
-    const head = await readHead(file);
-    const { start, end, line } = range ?? { start: head.offset, end: file.size, line: head.line };
-    const bytes = store.read(file.path, { range: { start, end }, version: file.version });
-    return { name: store.url(file.path), bytes, offset: start, line, layout: layoutOf(file, head, columns) };
   }
 
   return {
-    async columns(files) {
-      if (options.columns) return options.columns;
+    async columns(files, { targetColumns }) {
+      if (options.columns) return options.columns.map(({ name, type, format }) => ({ name, type, format }));
+      if (options.widths) return columnsOfTarget(options.widths, targetColumns);
       if (format === 'lines') return [{ name: 'line', type: STRING }];
-      if (format === 'jsonl')
-        throw new PermanentError('JSON lines have no header: list the keys to load under columns.');
+      const whole = files.map((file) => ({ file }));
+      if (format === 'jsonl') return keyColumns(inputs(whole, []), signal);
       for (const file of files) {
-        const { fields } = await readHead(file);
-        const repeated = hasHeader && fields && repeatedName(fields);
-        if (repeated) throw new PermanentError(`The header of ${store.url(file.path)} names ${repeated} twice.`);
-        if (fields)
-          return fields.map((name, index) => ({ name: hasHeader ? name : `column${index + 1}`, type: STRING }));
+        const head = await headOf(file);
+        if (head.first) return columnsOf(head, head.first, options);
       }
       return [];
     },
     async split(file, bytes, columns) {
-      if (!store.isLocal || file.size < 1.5 * bytes) return [{ file }];
-      const size = file.size / Math.round(file.size / bytes);
-      const ranges: { start: number; end: number; line: number }[] = [];
-      for await (const { offset, length, line } of segments(await open({ file }, columns))) {
-        const last = ranges.at(-1);
-        const end = Math.min(offset + length, file.size);
-        if (last && offset < ranges.length * size) last.end = end;
-        else ranges.push({ start: offset, end, line });
+      if (!store.isLocal || isGzip(file) || file.size < 1.5 * bytes || (await headOf(file)).hasReturnsOnly)
+        return [{ file }];
+      for await (const input of inputs([{ file }], columns)) {
+        if (!canSplit(input.layout)) break;
+        const ranges = await splitText(input, file.size / Math.round(file.size / bytes), signal);
+        return ranges.map((range) => ({ file, range }));
       }
-      return ranges.map((range) => ({ file, range }));
+      return [{ file }];
     },
-    read(pieces, columns, context) {
-      async function* inputs(): AsyncGenerator<TextInput> {
-        for (const piece of pieces) yield await open(piece, columns);
-      }
-      return textChunks(inputs(), context);
-    },
+    read: (pieces, columns, context) => textChunks(inputs(pieces, columns), context),
   };
 }

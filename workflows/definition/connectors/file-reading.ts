@@ -1,16 +1,5 @@
 import { z } from 'zod';
-import {
-  column,
-  columnList,
-  duration,
-  flag,
-  integer,
-  MAX_COLUMNS,
-  nonEmpty,
-  oneOrMany,
-  parsed,
-  text,
-} from '../options.js';
+import { column, columnList, duration, flag, integer, MAX_COLUMNS, oneOrMany, parsed, text } from '../options.js';
 
 const FORMATS = ['csv', 'fixed', 'jsonl', 'lines', 'parquet'] as const;
 type Format = (typeof FORMATS)[number];

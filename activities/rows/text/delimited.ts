@@ -1,0 +1,154 @@
+import { isUtf8 } from 'node:buffer';
+import { counted } from '../../../workflows/definition/units.js';
+import { type Charset, CR, LF, undecodable } from './charset.js';
+import type { TextLayout } from './layout.js';
+import { EMPTY_ROW, isAllSpace, type Parser, type Survey, spells } from './parser.js';
+import { UNUSED_DELIMITER } from './read-csv.js';
+import { MAX_FIELDS, NONE, Scanner, SPACE } from './scanner.js';
+import type { Transcript } from './transcript.js';
+
+const BOM = Buffer.from('\ufeff');
+const USUAL_DELIMITERS = [',', '\t', ';', '|', '\x01'];
+
+/** The usual delimiter, other than the one in use, that a line has most of. */
+export function likelyDelimiter(line: string, inUse: string | undefined): string | undefined {
+  const counts = USUAL_DELIMITERS.map((candidate) => (candidate === inUse ? 0 : line.split(candidate).length - 1));
+  const most = Math.max(...counts);
+  return most > 0 ? USUAL_DELIMITERS[counts.indexOf(most)] : undefined;
+}
+
+/** CSV and its kin, and whole lines. */
+export class DelimitedParser implements Parser {
+  readonly readsOriginal: boolean = false;
+  readonly #scanner: Scanner;
+  readonly #nullValue: Buffer | undefined;
+  #start: number = 0;
+  #next: number = 0;
+
+  constructor(
+    private readonly layout: TextLayout,
+    private readonly charset: Charset,
+  ) {
+    const { dialect } = layout;
+    this.#scanner = new Scanner(dialect);
+    this.#nullValue = dialect.nullValue === undefined ? undefined : Buffer.from(dialect.nullValue);
+  }
+
+  get lines(): number {
+    return this.#scanner.lines;
+  }
+
+  scan(bytes: Buffer, start: number): number {
+    this.#start = start;
+    this.#next = this.#scanner.scan(bytes, start);
+    return this.#next;
+  }
+
+  /** Counts at the speed of a search for line feeds: only a line that needs it is scanned by field. */
+  survey(bytes: Buffer): Survey {
+    const { dialect, fieldCount } = this.layout;
+    const scanner = this.#scanner;
+    const delimiterEnd = Buffer.from(dialect.delimiter ?? '').at(-1) ?? NONE;
+    const nullEnd = this.#nullValue?.at(-1) ?? NONE;
+    const find = (byte: number, from: number): number => {
+      const found = byte === NONE ? NONE : bytes.indexOf(byte, from);
+      return found === NONE ? bytes.length : found;
+    };
+    let [at, lines, records, blanks, crlfRecords, isRegular] = [0, 0, 0, 0, 0, true];
+    let [nextQuote, nextReturn] = [find(scanner.quote, 0), find(CR, 0)];
+    for (let lineFeed = bytes.indexOf(LF); lineFeed !== NONE; lineFeed = bytes.indexOf(LF, at)) {
+      const lineEnd = lineFeed > at && bytes[lineFeed - 1] === CR ? lineFeed - 1 : lineFeed;
+      const last = lineEnd > at ? bytes[lineEnd - 1] : SPACE;
+      // DuckDB accepts surplus fields that are NULL, so a line that may end in one has its fields counted here.
+      const isDoubtful = last === delimiterEnd || last === nullEnd || (last as number) <= SPACE;
+      if (isDoubtful || nextQuote < lineFeed || dialect.trims) {
+        if (this.scan(bytes, at) === NONE) break;
+        const isBlank = this.isBlank(bytes);
+        if (isBlank) blanks++;
+        isRegular &&= !isBlank && lineEnd > at && scanner.fieldCount === fieldCount;
+        isRegular &&= !scanner.isUntidy && !(dialect.emptyRows === 'reject' && this.#isEmptyRow());
+        lines += scanner.lines;
+        at = this.#next;
+        if (nextQuote < at) nextQuote = bytes[at] === scanner.quote ? at : find(scanner.quote, at);
+      } else {
+        lines++;
+        at = lineFeed + 1;
+      }
+      records++;
+      if (nextReturn >= at) continue;
+      if (bytes[at - 2] === CR) crlfRecords++;
+      // To DuckDB, a carriage return outside quotes ends a line wherever it stands.
+      if (nextReturn < at - 2) isRegular &&= this.#next === at && this.#quotesAllReturns(bytes);
+      nextReturn = find(CR, at);
+    }
+    isRegular &&= this.#suitsDuckDb(bytes.subarray(0, at));
+    return { length: at, lines, records, rows: records - blanks, crlfRecords, isRegular };
+  }
+
+  isBlank(bytes: Buffer): boolean {
+    const { dialect, fieldCount } = this.layout;
+    const scanner = this.#scanner;
+    if (scanner.fieldCount > 1) return dialect.emptyRows === 'skip' && this.#isEmptyRow();
+    if (scanner.quoted[0] || dialect.keepsBlankLines) return false;
+    const [start, end] = [scanner.starts[0] as number, scanner.ends[0] as number];
+    return start === end || (fieldCount > 1 && isAllSpace(bytes, start, end));
+  }
+
+  flaw(bytes: Buffer, mayBeUndecodable: boolean): string | undefined {
+    const { dialect, fieldCount, minFields } = this.layout;
+    const { fieldCount: found, hasStrayText } = this.#scanner;
+    if (mayBeUndecodable && !isUtf8(bytes.subarray(this.#start, this.#next)))
+      return `The line ${undecodable(this.charset)}`;
+    if (dialect.emptyRows === 'reject' && this.#isEmptyRow()) return EMPTY_ROW;
+    if (!hasStrayText && (minFields === undefined ? found === fieldCount : found >= minFields)) return undefined;
+    const line = bytes.toString('latin1', this.#start, Math.min(this.#next, this.#start + 2 ** 12));
+    const other = found === 1 && fieldCount > 1 ? likelyDelimiter(line, dialect.delimiter) : undefined;
+    if (hasStrayText && !other) {
+      return line.includes(`\\${dialect.quote}`) && !dialect.escape
+        ? "Text follows a closing quote. If backslashes escape the quotes, set escape: '\\'."
+        : 'Text follows a closing quote. Double the quotes inside a field, or set quote: none.';
+    }
+    const expected = minFields === undefined ? fieldCount : `at least ${minFields}`;
+    const advice = other ? ` If ${JSON.stringify(other)} separates them, set delimiter to it.` : '';
+    return `The line has ${counted(found, 'field')} where ${expected} ${fieldCount === 1 ? 'is' : 'are'} expected.${advice}`;
+  }
+
+  transcribe(bytes: Buffer, transcript: Transcript): void {
+    const scanner = this.#scanner;
+    for (let field = 0; field < this.layout.fieldCount; field++) {
+      const start = scanner.starts[field] as number;
+      const end = scanner.ends[field] as number;
+      if (field >= scanner.fieldCount) transcript.addNull();
+      else if (scanner.quoted[field]) transcript.addText(bytes, start, end, scanner);
+      else if (spells(bytes, start, end, this.#nullValue)) transcript.addNull();
+      else transcript.addText(bytes, start, end);
+    }
+  }
+
+  #isEmptyRow(): boolean {
+    const { fieldCount, starts, ends, quoted } = this.#scanner;
+    if (fieldCount === 1 || fieldCount > MAX_FIELDS) return false;
+    for (let field = 0; field < fieldCount; field++) if (quoted[field] || starts[field] !== ends[field]) return false;
+    return true;
+  }
+
+  #quotesAllReturns(bytes: Buffer): boolean {
+    const { fieldCount, starts, ends, quoted } = this.#scanner;
+    return quoted
+      .slice(0, fieldCount)
+      .every((isQuoted, field) => isQuoted || !bytes.subarray(starts[field], ends[field]).includes(CR));
+  }
+
+  /**
+   * DuckDB drops a byte-order mark from any file, checks the encoding only of fields that are used, always splits
+   * lines, and has its own ideas about delimiters of several bytes and about spaces.
+   */
+  #suitsDuckDb(bytes: Buffer): boolean {
+    const { delimiter } = this.layout.dialect;
+    const splitsAlike =
+      delimiter === undefined
+        ? !bytes.includes(UNUSED_DELIMITER)
+        : Buffer.byteLength(delimiter) === 1 && delimiter !== ' ' && delimiter !== '\0';
+    return splitsAlike && !bytes.subarray(0, BOM.length).equals(BOM) && isUtf8(bytes);
+  }
+}

@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs';
+import { sum } from '../../../workflows/definition/units.js';
+import type { Origin } from '../chunk.js';
+import type { Charset } from './charset.js';
+import type { Stretch } from './segments.js';
+
+/** A stretch whose bytes are now in a chunk's scratch file, from `start` on. */
+export interface StoredStretch extends Stretch {
+  readonly start: number;
+}
+
+/** Where each record of a chunk stands. Typed arrays, since a chunk can hold millions. */
+export class Positions {
+  readonly #starts: Uint32Array;
+  readonly #lines: Uint32Array;
+  readonly #stretches: Uint32Array;
+  /** Read only once a row turns out to be bad. */
+  #bytes: Buffer | undefined;
+
+  constructor(
+    private readonly path: string,
+    private readonly stretches: readonly StoredStretch[],
+    private readonly charset: Charset,
+  ) {
+    const records = sum(stretches, (stretch) => stretch.records);
+    this.#starts = new Uint32Array(records);
+    this.#lines = new Uint32Array(records);
+    this.#stretches = new Uint32Array(records);
+  }
+
+  /** `start` is in the scratch file; `linesAbove` are those of the record's stretch. */
+  set(record: number, stretch: number, start: number, linesAbove: number): void {
+    this.#starts[record] = start;
+    this.#lines[record] = linesAbove;
+    this.#stretches[record] = stretch;
+  }
+
+  origin(record: number): Origin {
+    this.#bytes ??= readFileSync(this.path);
+    const stretch = this.stretches[this.#stretches[record] as number] as StoredStretch;
+    const [start = 0, next = this.#bytes.length] = this.#starts.subarray(record, record + 2);
+    const raw = this.#bytes.subarray(start, Math.min(next, stretch.start + stretch.length - stretch.padding));
+    const data = this.charset
+      .toUtf8(raw)
+      .toString()
+      .replace(/\r?\n$/, '');
+    return {
+      file: stretch.name,
+      line: stretch.line + (this.#lines[record] as number),
+      offset: stretch.offset + start - stretch.start,
+      length: raw.length,
+      data,
+      raw: raw.equals(Buffer.from(`${data}\n`)) ? undefined : raw.toString('base64'),
+    };
+  }
+}

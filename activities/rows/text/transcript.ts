@@ -1,0 +1,66 @@
+import { CR, LF } from './charset.js';
+import type { Dialect, Scanner } from './scanner.js';
+
+const QUOTE = 0x22;
+const COMMA = 0x2c;
+const ZERO = 0x30;
+
+export const TRANSCRIPT_DIALECT: Dialect = { delimiter: ',', quote: '"', nullValue: '' };
+
+/** Records written again as CSV that can be read only one way: each starts with its number, and all text is quoted. */
+export class Transcript {
+  longestRecord: number = 0;
+  /** Some value holds a line end. */
+  spansLines: boolean = false;
+  #out: Buffer = Buffer.allocUnsafe(2 ** 16);
+  #length: number = 0;
+  #recordStart: number = 0;
+
+  /** `room` is the most bytes that the record's fields can take. */
+  open(record: number, room: number): void {
+    const needed = this.#length + room + 16;
+    if (needed > this.#out.length) {
+      const larger = Buffer.allocUnsafe(Math.max(needed, 2 * this.#length));
+      this.#out.copy(larger, 0, 0, this.#length);
+      this.#out = larger;
+    }
+    this.#recordStart = this.#length++;
+    for (let power = 10; power <= record; power *= 10) this.#length++;
+    for (let at = this.#length - 1, rest = record; at >= this.#recordStart; at--, rest = (rest / 10) | 0) {
+      this.#out[at] = ZERO + (rest % 10);
+    }
+  }
+
+  addNull(): void {
+    this.#out[this.#length++] = COMMA;
+  }
+
+  /** `quoting` is the scanner that found the text inside quotes, and knows its escapes. */
+  addText(bytes: Buffer, start: number, end: number, quoting?: Scanner): void {
+    const out = this.#out;
+    let to = this.#length;
+    out[to++] = COMMA;
+    out[to++] = QUOTE;
+    for (let at = start; at < end; at++) {
+      if (quoting?.escapesAt(bytes, at)) at++;
+      const byte = bytes[at] as number;
+      if (byte === QUOTE) out[to++] = QUOTE;
+      else if (byte === LF || byte === CR) this.spansLines = true;
+      out[to++] = byte;
+    }
+    out[to++] = QUOTE;
+    this.#length = to;
+  }
+
+  close(): void {
+    this.#out[this.#length++] = LF;
+    this.longestRecord = Math.max(this.longestRecord, this.#length - this.#recordStart);
+  }
+
+  /** What was written since the last call. The next record overwrites it. */
+  take(): Buffer {
+    const written = this.#out.subarray(0, this.#length);
+    this.#length = 0;
+    return written;
+  }
+}
