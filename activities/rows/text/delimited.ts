@@ -95,12 +95,12 @@ export class DelimitedParser implements Parser {
   }
 
   flaw(bytes: Buffer, mayBeUndecodable: boolean): string | undefined {
-    const { dialect, fieldCount, minFields } = this.layout;
+    const { dialect, fieldCount, minFields = fieldCount, ignoresSurplus } = this.layout;
     const { fieldCount: found, hasStrayText } = this.#scanner;
     if (mayBeUndecodable && !isUtf8(bytes.subarray(this.#start, this.#next)))
       return `The line ${undecodable(this.charset)}`;
     if (dialect.emptyRows === 'reject' && this.#isEmptyRow()) return EMPTY_ROW;
-    if (!hasStrayText && (minFields === undefined ? found === fieldCount : found >= minFields)) return undefined;
+    if (!hasStrayText && found >= minFields && (found <= fieldCount || ignoresSurplus)) return undefined;
     const line = bytes.toString('latin1', this.#start, Math.min(this.#next, this.#start + 2 ** 12));
     const other = found === 1 && fieldCount > 1 ? likelyDelimiter(line, dialect.delimiter) : undefined;
     if (hasStrayText && !other) {
@@ -108,9 +108,10 @@ export class DelimitedParser implements Parser {
         ? "Text follows a closing quote. If backslashes escape the quotes, set escape: '\\'."
         : 'Text follows a closing quote. Double the quotes inside a field, or set quote: none.';
     }
-    const expected = minFields === undefined ? fieldCount : `at least ${minFields}`;
+    const count = found < minFields ? minFields : fieldCount;
+    const expected = `${ignoresSurplus ? 'at least ' : ''}${count} ${count === 1 ? 'is' : 'are'} expected`;
     const advice = other ? ` If ${JSON.stringify(other)} separates them, set delimiter to it.` : '';
-    return `The line has ${counted(found, 'field')} where ${expected} ${fieldCount === 1 ? 'is' : 'are'} expected.${advice}`;
+    return `The line has ${counted(found, 'field')} where ${expected}.${advice}`;
   }
 
   transcribe(bytes: Buffer, transcript: Transcript): void {

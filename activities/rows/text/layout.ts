@@ -6,8 +6,10 @@ export interface TextLayout {
   readonly dialect: Dialect;
   /** A record with any other number of fields is a reject. */
   readonly fieldCount: number;
-  /** With this, any record of at least so many fields is taken: it is cut, or filled with NULLs, to `fieldCount`. */
+  /** Unless it has at least these: the missing ones are then NULL. */
   readonly minFields?: number | undefined;
+  /** Or it has more, and they do not matter. */
+  readonly ignoresSurplus?: boolean | undefined;
   /** The fields are so many bytes each, not delimited. */
   readonly widths?: readonly number[] | undefined;
   /** The fields are the values of these keys in a JSON object. */

@@ -66,7 +66,9 @@ function missingColumn(head: Head, header: HeadRecord, name: string, columns: re
   const other = likelyDelimiter(header.text, head.dialect.delimiter);
   const advice = (): string => {
     if (lower) return skipAdvice(lower);
-    if (columns.some((column) => holds(header.fields, column))) return `It has ${namesOf(header).join(', ')}.`;
+    const isSplit = header.fields.length > 1 || !other;
+    if (isSplit && columns.some((column) => holds(header.fields, column)))
+      return `It has ${namesOf(header).join(', ')}.`;
     if (other) return delimiterAdvice(other);
     return `Line ${header.line} has none of the columns' names. Set header: false if it is a row, skip if it is a title, or give each column an index.`;
   };
@@ -83,7 +85,7 @@ function layoutByName(head: Head, header: HeadRecord, columns: readonly Column[]
       throw new PermanentError(`The header of ${head.url} names ${name} twice. Rename one, or pick columns by index.`);
     return textField(index);
   });
-  const layout = { dialect: head.dialect, fieldCount: header.fields.length, values };
+  const layout = { dialect: head.dialect, fieldCount: header.fields.length, minFields: names.length, values };
   if (isListed) return layout;
   if (names.length > columns.length) {
     throw new PermanentError(
@@ -103,7 +105,7 @@ export function csvLayout(head: Head, columns: readonly Column[], options: FileR
     const minFields = Math.max(...indexes) + 1;
     // Any count will do, but the first row's is the likeliest to let DuckDB read the file as it is.
     const fieldCount = Math.min(Math.max(minFields, head.below()[0]?.fields.length ?? 0), MAX_COLUMNS);
-    return { dialect, fieldCount, minFields, values: indexes.map(textField) };
+    return { dialect, fieldCount, minFields, ignoresSurplus: true, values: indexes.map(textField) };
   }
   const layout =
     first && hasHeader(options)
