@@ -1,7 +1,5 @@
 import iconv from 'iconv-lite';
-
-export const LF = 0x0a;
-export const CR = 0x0d;
+import { LF } from './scanner.js';
 
 const REPLACEMENT = '\ufffd';
 /** No UTF-8 holds this byte. */

@@ -4,12 +4,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { STRING } from '../../../workflows/definition/column-types.js';
 import type { Context } from '../../context.js';
 import type { Chunk } from '../chunk.js';
-import { LF } from './charset.js';
 import { inspectText } from './inspect.js';
 import type { TextInput, TextLayout } from './layout.js';
 import type { Survey } from './parser.js';
 import type { StoredStretch } from './positions.js';
 import { selectRecords } from './read-csv.js';
+import { LF } from './scanner.js';
 import { type Segment, type Stretch, segments } from './segments.js';
 
 export const CHUNK_BYTES = 64 * 2 ** 20;

@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { counted } from '../../../workflows/definition/units.js';
-import { type Charset, CR, LF, undecodable } from './charset.js';
+import { type Charset, undecodable } from './charset.js';
 import type { TextLayout } from './layout.js';
 import { EMPTY_ROW, isAllSpace, type Parser, type Survey, spells } from './parser.js';
 import { UNUSED_DELIMITER } from './read-csv.js';
-import { MAX_FIELDS, NONE, Scanner, SPACE } from './scanner.js';
+import { CR, LF, MAX_FIELDS, NONE, Scanner, SPACE } from './scanner.js';
 import type { Transcript } from './transcript.js';
 
 const BOM = Buffer.from('\ufeff');

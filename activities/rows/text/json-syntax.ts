@@ -2,9 +2,9 @@
  * Finds where JSON values end, checking them on the way. Parsers that build values turn long numbers into doubles;
  * here a value is only ever a stretch of bytes. Every line ends in a line feed, which stops each loop.
  */
-import { CR } from './charset.js';
+
 import { spells } from './parser.js';
-import { isSpace, NONE } from './scanner.js';
+import { CR, isSpace, NONE } from './scanner.js';
 
 const byteOf = (character: string): number => character.charCodeAt(0);
 

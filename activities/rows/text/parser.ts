@@ -1,5 +1,4 @@
-import { CR, LF } from './charset.js';
-import { isSpace, NONE } from './scanner.js';
+import { CR, isSpace, LF, NONE } from './scanner.js';
 import type { Transcript } from './transcript.js';
 
 /** What was seen of the whole records at the start of a buffer. */

@@ -2,7 +2,6 @@
  * Finds records and fields in UTF-8 bytes. It is the reference for what a file means: DuckDB parses only the stretches
  * on which the two are known to agree.
  */
-import { CR, LF } from './charset.js';
 
 export interface Dialect {
   /** Absent, each line is one field. */
@@ -21,8 +20,10 @@ export interface Dialect {
 }
 
 export const NONE = -1;
+export const LF = 0x0a;
+export const CR = 0x0d;
 export const SPACE = 0x20;
-export const TAB = 0x09;
+const TAB = 0x09;
 
 /** Fields past these are counted but not placed, so that a line of nothing but delimiters takes no memory. */
 export const MAX_FIELDS = 2 ** 15;

@@ -1,8 +1,9 @@
 import { PermanentError } from '../../../workflows/definition/errors.js';
-import { Charset, LF } from './charset.js';
+import { Charset } from './charset.js';
 import type { TextInput } from './layout.js';
 import type { Parser, Survey } from './parser.js';
 import { parserFor } from './parsers.js';
+import { LF } from './scanner.js';
 
 export const MAX_RECORD_BYTES = 64 * 2 ** 20;
 const SEGMENT_BYTES = 2 * 2 ** 20;

@@ -1,5 +1,4 @@
-import { CR, LF } from './charset.js';
-import type { Dialect, Scanner } from './scanner.js';
+import { CR, type Dialect, LF, type Scanner } from './scanner.js';
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;

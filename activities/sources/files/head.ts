@@ -2,8 +2,8 @@
 import { isUtf8 } from 'node:buffer';
 import { type FileReading, TEXT_DEFAULTS } from '../../../workflows/definition/connectors/file-reading.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
-import { Charset, CR, LF, undecodable } from '../../rows/text/charset.js';
-import { type Dialect, MAX_FIELDS, Scanner } from '../../rows/text/scanner.js';
+import { Charset, undecodable } from '../../rows/text/charset.js';
+import { CR, type Dialect, LF, MAX_FIELDS, Scanner } from '../../rows/text/scanner.js';
 import { tooLong, unclosedQuote } from '../../rows/text/segments.js';
 import { FIRST_READ_BYTES } from './bytes.js';
 import { checkSignature } from './signatures.js';

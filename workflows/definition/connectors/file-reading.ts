@@ -39,13 +39,13 @@ const APPLIES_TO = {
 const ENCODINGS =
   /^(utf-(8|16|16le|16be)|gb(k|2312|18030)|big5(-hkscs)?|shift[-_]jis|euc-(jp|kr)|(us-)?ascii|latin-?1|iso-8859-([1-9]|1[013-6])|(windows-|cp)(125[0-8]|874|932|936|949|950)|koi8-[ru])$/;
 
-const encoding = parsed((written) => {
+export const encoding = parsed((written) => {
   const name = written.toLowerCase().replace(/^utf_?(?=\d)/, 'utf-');
   return ENCODINGS.test(name) ? name : undefined;
 }, 'an encoding such as utf-8, gbk, gb18030, utf-16, big5, shift_jis or windows-1252');
 
 /** `\t` and `\u0001` mean the same inside any of YAML's quotes, or none. */
-const delimiter = parsed((written) => {
+export const delimiter = parsed((written) => {
   const value = written
     .replaceAll('\\t', '\t')
     .replace(/\\(?:u00|x)([0-7][\da-f])/gi, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
