@@ -1,6 +1,6 @@
 /** Reads what stands above a text file's first row. */
 import { isUtf8 } from 'node:buffer';
-import { type FileReading, TEXT_DEFAULTS } from '../../../workflows/definition/connectors/file-reading.js';
+import { type FileReading, picksFields, TEXT_DEFAULTS } from '../../../workflows/definition/connectors/file-reading.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { Charset, undecodable } from '../../rows/text/charset.js';
 import { CR, type Dialect, LF, MAX_FIELDS, Scanner } from '../../rows/text/scanner.js';
@@ -167,7 +167,7 @@ export async function readHead(source: AsyncGenerator<Buffer>, url: string, opti
   const needsFirst = hasHeader(options) || (isCsv && !options.columns);
   const first = needsFirst ? await firstRecord(peek, url, dialect, hasHeader(options)) : undefined;
   if (first && hasHeader(options)) {
-    if (!options.columns?.some(({ index }) => index !== undefined)) checkHeader(first, url, peek.charset);
+    if (!picksFields(options)) checkHeader(first, url, peek.charset);
     await peek.dropLines(first.line + first.lines - peek.line);
   } else if (hasHeader(options)) peek.drop(peek.bytes.length);
   const { offset, line, hasReturnsOnly, bytes, charset, isEnded } = peek;

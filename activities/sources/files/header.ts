@@ -1,6 +1,6 @@
 /** Meets a csv file's first record with the job's columns, and explains it when they do not fit. */
 import { type Column, repeatedName, STRING, sameName } from '../../../workflows/definition/column-types.js';
-import type { FileReading } from '../../../workflows/definition/connectors/file-reading.js';
+import { type FileReading, picksFields } from '../../../workflows/definition/connectors/file-reading.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { MAX_COLUMNS } from '../../../workflows/definition/options.js';
 import { literal } from '../../rows/sql.js';
@@ -100,12 +100,14 @@ function layoutByName(head: Head, header: HeadRecord, columns: readonly Column[]
 
 export function csvLayout(head: Head, columns: readonly Column[], options: FileReading): TextLayout {
   const { dialect, first } = head;
-  const indexes = options.columns?.flatMap(({ index }) => index ?? []) ?? [];
-  if (indexes.length > 0) {
-    const minFields = Math.max(...indexes) + 1;
+  if (options.columns && picksFields(options)) {
+    const minFields = Math.max(...options.columns.map(({ index = 0 }) => index)) + 1;
+    const values = options.columns.map(({ index, value = '' }) =>
+      index === undefined ? literal(value) : textField(index),
+    );
     // Any count will do, but the first row's is the likeliest to let DuckDB read the file as it is.
     const fieldCount = Math.min(Math.max(minFields, head.below()[0]?.fields.length ?? 0), MAX_COLUMNS);
-    return { dialect, fieldCount, minFields, ignoresSurplus: true, values: indexes.map(textField) };
+    return { dialect, fieldCount, minFields, ignoresSurplus: true, values };
   }
   const layout =
     first && hasHeader(options)

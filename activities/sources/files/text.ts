@@ -1,8 +1,10 @@
-import { type Column, STRING } from '../../../workflows/definition/column-types.js';
+import { type Column, STRING, typeName } from '../../../workflows/definition/column-types.js';
 import { type FileReading, TEXT_DEFAULTS } from '../../../workflows/definition/connectors/file-reading.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
+import { convert } from '../../rows/conversion.js';
+import { literal } from '../../rows/sql.js';
 import { textChunks } from '../../rows/text/chunks.js';
 import { jsonLayout } from '../../rows/text/json-lines.js';
 import { positionalLayout, type TextInput, type TextLayout } from '../../rows/text/layout.js';
@@ -22,6 +24,16 @@ function layoutOf(head: Head, columns: readonly Column[], options: FileReading):
   return { ...positionalLayout(dialect, columns.length), encoding, ...(options.format === 'fixed' && { widths }) };
 }
 
+/** A column that keeps its text is a string to the rest of the load, so its own type is checked here. */
+function withKeptTextChecked(layout: TextLayout, { columns = [] }: FileReading): TextLayout {
+  const checks = columns.flatMap(({ name, type, format, keepText }, index) => {
+    const { sql, refused } = convert(layout.values[index] as string, STRING, type, format);
+    const reason = literal(`The value of ${name} is not a valid ${typeName(type)}.`);
+    return keepText && refused ? [`WHEN (${sql}) IS NULL AND ${refused} THEN ${reason}`] : [];
+  });
+  return checks.length > 0 ? { ...layout, problem: `CASE ${checks.join(' ')} END` } : layout;
+}
+
 function checkTrailer(url: string, pattern: string, trailer: string, rows: number): void {
   const match = new RegExp(pattern).exec(trailer);
   const count = (match?.[1] ?? match?.[0])?.replace(/[,\s]/g, '');
@@ -39,7 +51,7 @@ function checkTrailer(url: string, pattern: string, trailer: string, rows: numbe
 
 function columnsOfTarget(widths: readonly number[], target: readonly Column[] | undefined): Column[] {
   if (target?.length === widths.length) return target.map(({ name, type }) => ({ name, type }));
-  const fault = target
+  const fault = target?.length
     ? `it has ${counted(target.length, 'column')} (${target.map(({ name }) => name).join(', ')}) for ${counted(widths.length, 'width')}`
     : 'it has none yet';
   throw new PermanentError(`widths alone takes the target's columns, but ${fault}. List the file's under columns.`);
@@ -63,7 +75,7 @@ export function textFormat(store: Store, options: FileReading, { signal }: Conte
         : readRange(store, file, range ?? { start: 0, end: file.size });
       try {
         const head = await (range ? headOf(file) : readHead(bytes, name, options));
-        const layout = layoutOf(head, columns, options);
+        const layout = withKeptTextChecked(layoutOf(head, columns, options), options);
         const onTrailer = trailer && ((line: string, rows: number) => checkTrailer(name, trailer.count, line, rows));
         // The plan checks the trailer of a file that it splits, and leaves it out of every range.
         yield range
@@ -77,7 +89,11 @@ export function textFormat(store: Store, options: FileReading, { signal }: Conte
 
   return {
     async columns(files, { targetColumns }) {
-      if (options.columns) return options.columns.map(({ name, type, format }) => ({ name, type, format }));
+      if (options.columns) {
+        return options.columns.map(({ name, type, format, keepText }) =>
+          keepText ? { name, type: STRING } : { name, type, format },
+        );
+      }
       if (options.widths) return columnsOfTarget(options.widths, targetColumns);
       if (format === 'lines') return [{ name: 'line', type: STRING }];
       const whole = files.map((file) => ({ file }));

@@ -71,6 +71,10 @@ const fileColumn = column.extend({
     .describe(
       'For csv: takes the field at this position, from 0. Other fields, and what the header says, are ignored.',
     ),
+  value: text.optional().describe('For csv, beside columns with an index: the same text in every row.'),
+  keepText: flag
+    .optional()
+    .describe('For text formats: the value must be a valid one of its type, but travels on as the string it was.'),
 });
 
 function withDefault<Schema extends z.ZodType>(
@@ -143,15 +147,22 @@ function options(path: z.ZodString) {
 
 export type FileReading = z.output<ReturnType<typeof options>>;
 
+/** The columns say where their values are, so a header does not. */
+export const picksFields = ({ columns = [] }: FileReading): boolean =>
+  columns.some(({ index, value }) => (index ?? value) !== undefined);
+
 type Conflict = readonly [path: (string | number)[], message: string];
 
-function* columnConflicts({ format, columns = [], widths }: FileReading): Generator<Conflict> {
-  const isIndexed = columns.some(({ index }) => index !== undefined);
-  for (const [at, { width, index }] of columns.entries()) {
+function* columnConflicts(reading: FileReading): Generator<Conflict> {
+  const { format, columns = [], widths } = reading;
+  for (const [at, { width, index, value, keepText }] of columns.entries()) {
     if (width !== undefined && format !== 'fixed') yield [['columns', at, 'width'], 'width is for format: fixed.'];
     else if (width !== undefined && widths) yield [['columns', at, 'width'], 'Give width or widths, not both.'];
-    if (index !== undefined && format !== 'csv') yield [['columns', at, 'index'], 'index is for format: csv.'];
-    if (index === undefined && isIndexed) yield [['columns', at], 'Give every column an index, or none of them.'];
+    if ((index ?? value) !== undefined && format !== 'csv')
+      yield [['columns', at], 'index and value are for format: csv.'];
+    if (keepText && format === 'parquet') yield [['columns', at, 'keepText'], 'keepText is for text formats.'];
+    if (picksFields(reading) && (index === undefined) === (value === undefined))
+      yield [['columns', at], 'Give every column an index or a value, or none of them.'];
     if (format === 'fixed' && width === undefined && !widths) yield [['columns', at], 'A fixed column needs a width.'];
   }
   if (format === 'fixed' && columns.length === 0 && !widths)

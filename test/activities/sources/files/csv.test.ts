@@ -111,6 +111,16 @@ test('index picks fields whatever the header says, and ignores surplus ones', as
   expect(rejects).toMatchObject([{ line: 5, reason: 'The line has 1 field where at least 2 are expected.' }]);
 });
 
+test('a column can be a constant, or be checked and keep its text', async () => {
+  const picked = [
+    { name: 'n', index: 0, type: 'double', keepText: true },
+    { name: 'c', value: "it's" },
+  ];
+  const { rows, rejects } = await read('1.50\nabc\n', { header: false, columns: picked });
+  expect(rows).toEqual([{ n: '1.50', c: "it's" }]);
+  expect(rejects).toMatchObject([{ line: 2, reason: 'The value of n is not a valid double.' }]);
+});
+
 test.each(['utf-8', 'gb18030', 'utf-16le', 'utf-16be'])(
   'rejects are placed in the original %s bytes',
   async (encoding) => {
