@@ -2,7 +2,7 @@
 #
 #   CREATE TABLE payments (id INT, payer VARCHAR(20), paid_on DATE, amount DECIMAL(8,2));
 #
-#   export GBASE_HOST=… GBASE_USER=… GBASE_PASSWORD=… GBASE_DATABASE=…
+#   export GBASE_HOST=… GBASE_PORT=5258 GBASE_USER=… GBASE_PASSWORD=… GBASE_DATABASE=…
 #   loadline run examples/gbase/job.yaml
 name: payments
 from:
@@ -14,7 +14,7 @@ rejects: { max: 1 }
 to:
   type: gbase
   host: ${env:GBASE_HOST}
-  port: 5258
+  port: ${env:GBASE_PORT}
   user: ${env:GBASE_USER}
   password: ${env:GBASE_PASSWORD}
   database: ${env:GBASE_DATABASE}

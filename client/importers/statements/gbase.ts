@@ -143,15 +143,16 @@ export function translateGbaseLoad(scanner: Scanner): Translation {
     scanner.fail('Only plain column names can be imported in TABLE_FIELDS.');
   if (!names && constants.length > 0) scanner.fail("With SET, name the file's columns in TABLE_FIELDS.");
   checkFiles(scanner, clauses, paths);
+  const isFixed = clauses.text('DATA_FORMAT') === '4';
+  const trims = preservedBlanks(clauses) === undefined;
   const from = {
     ...server,
     path: paths.length === 1 ? paths[0] : paths,
     encoding: clauses.choice('CHARACTER SET', 'utf8', 'gbk') === 'gbk' ? 'gbk' : undefined,
     skip: clauses.integer('IGNORE'),
     ...readLayout(scanner, clauses, names),
-    trim: preservedBlanks(clauses) === undefined,
+    trim: trims === isFixed ? undefined : trims,
   };
-  const isFixed = clauses.text('DATA_FORMAT') === '4';
   const to = {
     type: 'gbase',
     ...Object.fromEntries(['host', 'user', 'password'].map((name) => [name, blank(`GBase's ${name}`)])),

@@ -16,7 +16,7 @@ const PLAIN_SQL =
   /^(SELECT|INSERT INTO|DELETE FROM|UPDATE|(CREATE|DROP|TRUNCATE) TABLE|SHOW (FULL )?(COLUMNS|TABLES|PROCESSLIST|CREATE TABLE)|KILL \d+$|RENAME TABLE [^,]+$|SET (SESSION )?time_zone)/i;
 
 /** What a real cluster may do otherwise than the manuals suggest. */
-export interface Quirks {
+interface Quirks {
   /** The reply to LOAD has no text. */
   silentReply?: boolean;
   /** Only `SHOW LOAD LOGS LIMIT n` is understood. */

@@ -13,7 +13,7 @@ export type DirectSource = SourceOptions<'sftp'>;
 
 const MAX_MARK_BYTES = 15;
 
-export const cannotHonour = (what: string): PermanentError =>
+const cannotHonour = (what: string): PermanentError =>
   new PermanentError(`With direct, GBase reads the files itself, so ${what}. Change that, or remove direct.`);
 
 export function directSource({ from, load }: SinkContext): DirectSource {
