@@ -53,7 +53,8 @@ export function parseLoad(sql: string) {
       : {
           terminator: bytes('TERMINATED BY', 15),
           enclosure: bytes('ENCLOSED BY', 1),
-          preservesBlanks: take('PRESERVE BLANKS') !== undefined,
+          preserved: take('PRESERVE (LEADING |TRAILING |)BLANKS'),
+          autofills: take('AUTOFILL') !== undefined,
           widths: list('LENGTH')?.map(Number),
           names: list('TABLE_FIELDS'),
         };

@@ -43,7 +43,8 @@ function readValue(field: Buffer, load: LoadStatement): Value {
   const isEnclosed = mark !== undefined && text.length > 1 && text.startsWith(mark) && text.endsWith(mark);
   if (!isEnclosed && /^ *$/.test(text)) return undefined;
   const inner = isEnclosed ? text.slice(1, -1) : text;
-  return load.preservesBlanks ? inner : inner.replace(/^ +| +$/g, '');
+  if (load.preserved === '') return inner;
+  return inner.replace(load.preserved ? (/^L/i.test(load.preserved) ? / +$/ : /^ +/) : /^ +| +$/g, '');
 }
 
 const isDay = (text: string) => /^\d{4}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text) === true;
@@ -74,6 +75,7 @@ export function readRecords(file: Buffer, load: LoadStatement, columns: TableCol
     if (line.length > MAX_LINE_BYTES) throw generalError('Line length is more than gbase_loader_max_line_length');
     const fields = load.widths ? slice(line, load.widths) : split(line, load.terminator as Buffer, load.enclosure);
     const values = fields.map((field) => readValue(field, load));
+    while (load.autofills && values.length < columns.length) values.push(undefined);
     const skip = (column: number, reason: string) =>
       skipped.push({ offset, data: file.subarray(offset, next), column, reason });
     const bad = columns.findIndex(

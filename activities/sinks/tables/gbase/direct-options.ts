@@ -52,6 +52,9 @@ export function inFileOrder(input: readonly Column[], columns: readonly WrittenC
   return [...fed, ...columns.filter((column) => !fed.includes(column))];
 }
 
+export const charsetOf = ({ encoding }: DirectSource): Layout['charset'] =>
+  encoding?.startsWith('gb') ? 'GBK' : 'UTF8';
+
 export const widthsOf = ({ format, widths, columns = [] }: DirectSource): readonly number[] | undefined =>
   format === 'fixed' ? (widths ?? columns.map(({ width = 0 }) => width)) : undefined;
 
@@ -69,7 +72,7 @@ export function directLayout(
   const values = new Map(Object.entries(partition).map(([key, value]) => [key.toLowerCase(), value]));
   const trims = from.trim ?? widths !== undefined;
   return {
-    charset: from.encoding?.startsWith('gb') ? 'GBK' : 'UTF8',
+    charset: charsetOf(from),
     format: widths ? 'fixed' : 'delimited',
     // Left unsaid, a delimited \N would be NULL. No text file has this separator for a field.
     nullValue: from.nullValue || (widths ? undefined : '\x1d'),

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import iconv from 'iconv-lite';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { freshId } from '../../../../../activities/digest.js';
 import { translateStatement } from '../../../../../client/importers/statements/translate.js';
@@ -155,6 +156,25 @@ test.each([
 ])('publishes nothing of %j, which GBase would alter', async (text, message) => {
   const { load } = await setUp({ 'a.csv': text }, { header: false }, 'id INT, name VARCHAR(9)');
   await expect(load({ to: { match: 'position' } })).rejects.toThrow(message);
+});
+
+test('notices a character that is cut in two', async () => {
+  const { load } = await setUp({ 'a.txt': 'ab王c\n' }, { format: 'fixed', widths: [3, 3] }, 'a TEXT, b TEXT');
+  await expect(load()).rejects.toThrow('a character that two fields share');
+});
+
+test('loads GBK once it is declared, with the loader options', async () => {
+  const file = iconv.encode('1, 王芳 ,x\r\n2,short\r\nthree,李\r\n', 'gbk');
+  const columns = [{ name: 'id' }, { name: 'name' }, { name: 'note' }];
+  const { load, rows } = await setUp({ 'a.csv': file }, { header: false, columns }, 'id INT, name TEXT, note TEXT');
+  const to = { direct: { crlf: true, autofill: true, preserveBlanks: 'leading' } };
+  await expect(load({ to })).rejects.toThrow(/Line 1 of .* is not UTF-8/);
+  const { rejects } = await load({ to, from: { encoding: 'gbk' } });
+  expect(rejects).toMatchObject([{ data: 'three,李', raw: file.subarray(-10).toString('base64') }]);
+  expect(await rows()).toEqual([
+    [1, ' 王芳', 'x'],
+    [2, 'short', null],
+  ]);
 });
 
 test('refuses a file that changed after it was pinned', async () => {
