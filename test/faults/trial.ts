@@ -1,0 +1,176 @@
+/** One faulted run: a target that holds old rows, a load of new ones, and the checks afterwards. */
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished } from 'vitest';
+import { stringify } from 'yaml';
+import { freshId } from '../../activities/digest.js';
+import { until } from '../services/process.js';
+import { stateLeftovers, testFolder, writeFiles } from '../support/folder.js';
+import { loadDirectly } from '../support/steps.js';
+import type { MakeTarget, TestTarget } from '../support/target.js';
+import type { Cluster } from './cluster.js';
+import { type Guarantee, isAllowed, multiset, type Row, watchTarget } from './oracle.js';
+import { TargetProxy } from './target-proxy.js';
+import type { Moment } from './temporal-proxy.js';
+
+export type Mode = 'append' | 'overwrite';
+
+/** Where the rows come from and where the state is kept. By default, both are local files. */
+export interface Setting {
+  /** Makes these rows the ones that the next load finds. */
+  offer(rows: readonly Row[], name: string): Promise<unknown>;
+  from: object;
+  state: object;
+  leftovers(): Promise<string[]>;
+}
+
+export interface Subject {
+  name: string;
+  make: MakeTarget;
+  guarantees: Partial<Record<Mode, Guarantee>>;
+  isOnNetwork: boolean;
+  /** False where the whole load is one transaction. */
+  sendsBatches: boolean;
+  /** More of `to`, such as a batch size. */
+  options?: object;
+  setting?: (folder: string) => Promise<Setting>;
+}
+
+export interface Scenario {
+  subject: Subject;
+  mode: Mode;
+  fault: string;
+  step: string;
+  edge: Moment['edge'];
+  random: () => number;
+}
+
+const rowsOf = (from: number, count: number): Row[] =>
+  Array.from({ length: count }, (_, index) => ({ id: from + index, name: index % 50 === 7 ? null : `行 ${from + index}` }));
+
+const [OLD, NEW, LATER] = [rowsOf(1, 40), rowsOf(1000, 600), rowsOf(5000, 30)];
+
+export const COLUMNS = [{ name: 'id', type: 'bigint' }, { name: 'name', type: 'varchar(50)' }];
+
+/** Three files whose columns are in different orders, so that a load has several batches. */
+export function asCsvFiles(rows: readonly Row[], name: string) {
+  const csv = (part: number) => {
+    const lines = [['id', 'name'], ...rows.filter(({ id }) => id % 3 === part).map((row) => [row.id, row.name ?? ''])];
+    return `${lines.map((line) => (part === 1 ? line.toReversed() : line).join(',')).join('\n')}\n`;
+  };
+  return Object.fromEntries([0, 1, 2].map((part) => [`${name}/${part}.csv`, csv(part)]));
+}
+
+export async function localFiles(folder: string): Promise<Setting> {
+  return {
+    offer: (rows, name) => writeFiles(folder, asCsvFiles(rows, name)),
+    from: { type: 'file', path: '${input}', columns: COLUMNS },
+    state: { type: 'file', path: join(folder, 'home/state') },
+    leftovers: () => stateLeftovers(join(folder, 'home')),
+  };
+}
+
+export class Trial {
+  readonly name = `job_${freshId()}`;
+  readonly proxy = new TargetProxy();
+  readonly random: () => number;
+  jobFile = '';
+  #folder = '';
+  #target!: TestTarget;
+  #setting!: Setting;
+  #expected: Row[] = [];
+  #stopWatching: () => Promise<string[]> = async () => [];
+
+  constructor(
+    readonly cluster: Cluster,
+    private readonly scenario: Scenario,
+  ) {
+    this.random = scenario.random;
+  }
+
+  async setUp() {
+    const { subject } = this.scenario;
+    this.#folder = await testFolder();
+    onTestFinished(() => this.proxy.close());
+    this.#target = await subject.make({ folder: this.#folder, route: this.proxy.route });
+    this.#setting = await (subject.setting ?? localFiles)(this.#folder);
+    await writeFiles(this.#folder, { 'loadline.yaml': stringify({ state: this.#setting.state }) });
+    await this.#offer(OLD, 'old');
+    await loadDirectly(this.#folder, this.jobFile);
+    await Promise.all([this.cluster.replenish(), this.#next(NEW, 'new')]);
+    onTestFinished(() => void this.#stopWatching());
+  }
+
+  start() {
+    return this.cluster.loadline.start(this.jobFile, { date: '2026-01-02' });
+  }
+
+  /**
+   * Arms a fault. At a step's end it strikes before Temporal hears of the result; at its start, a few milliseconds into
+   * the work. The function that it returns waits for the fault to be over, and fails if it never struck.
+   */
+  strike<T>(fault: (pid: number) => Promise<T>, edge = this.scenario.edge) {
+    let struck: Promise<T> | undefined;
+    this.cluster.temporal.onMoment = async (moment) => {
+      if (struck || moment.step !== this.scenario.step || moment.edge !== edge) return undefined;
+      struck = edge === 'start' ? sleep(this.random() ** 2 * 60).then(() => fault(moment.pid)) : fault(moment.pid);
+      struck.catch(() => {});
+      if (edge === 'start') return undefined;
+      await Promise.race([struck, sleep(200)]).catch(() => {});
+      return 'drop';
+    };
+    return () => struck ?? Promise.reject(new Error(`The run never reached ${this.scenario.step}.`));
+  }
+
+  async loadLater() {
+    await this.#next(LATER, 'later');
+    expect(await this.cluster.loadline.run(this.jobFile, { date: '2026-01-03' })).toMatchObject({ status: 'completed' });
+  }
+
+  /** Waits until no workflow is running, not even the child of a terminated one. */
+  async quiet() {
+    const { workflow } = this.cluster.loadline.session.client;
+    await until('every workflow to end', async () => (await workflow.count("ExecutionStatus = 'Running'")).count === 0, 90_000, 200);
+  }
+
+  async expectUnchanged() {
+    expect(multiset(await this.#target.rows()), 'the run said that the target was unchanged').toEqual(multiset(OLD));
+  }
+
+  async verify() {
+    this.cluster.temporal.onMoment = () => {};
+    this.proxy.loseReply(Infinity);
+    await this.quiet();
+    expect(await this.#stopWatching(), 'what a reader saw').toEqual([]);
+    expect(multiset(await this.#target.rows()), "the target's rows").toEqual(multiset(this.#expected));
+    expect(await this.#target.leftovers(), 'left in the target').toEqual([]);
+    expect(await this.#setting.leftovers(), 'left in the state store').toEqual([]);
+  }
+
+  async #offer(rows: readonly Row[], input: string) {
+    const { subject, mode } = this.scenario;
+    await this.#setting.offer(rows, input);
+    this.#expected = [...(mode === 'append' ? this.#expected : []), ...rows];
+    const job = {
+      name: this.name,
+      timezone: 'UTC',
+      schedule: '0 0 29 2 *',
+      params: { input },
+      from: this.#setting.from,
+      to: { ...this.#target.to, ...subject.options, mode },
+      retry: { attempts: 200, maxInterval: '200ms', heartbeat: '3s' },
+    };
+    await writeFiles(this.#folder, { [`${input}.yaml`]: stringify(job) });
+    this.jobFile = join(this.#folder, `${input}.yaml`);
+  }
+
+  /** Offers the next load's rows, with a reader watching the change. */
+  async #next(rows: readonly Row[], input: string) {
+    const { subject, mode } = this.scenario;
+    expect(await this.#stopWatching(), 'what a reader saw').toEqual([]);
+    const before = this.#expected;
+    await this.#offer(rows, input);
+    const after = this.#expected;
+    this.#stopWatching = watchTarget(this.#target, (seen) => isAllowed(seen, before, after, subject.guarantees[mode] ?? 'atomic'));
+  }
+}
