@@ -1,11 +1,13 @@
 import { Context as ActivityContext } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
 import type { Heartbeat } from '../workflows/definition/contract.js';
-import { PermanentError, TransientError } from '../workflows/definition/errors.js';
+import { codeOf, PermanentError, TransientError } from '../workflows/definition/errors.js';
 import { type Attempt, type Environment, withAttempt } from './attempt.js';
 import { isPermanent, scrubbed } from './failures.js';
 
 const HEARTBEAT_INTERVAL_MS = 250;
+const LATE_CLEAN_UP_TIMEOUT_MS = 30_000;
+const GRPC_NOT_FOUND = '5';
 
 /** Only the scrubbed message is kept: a driver's stack and causes can hold a password. */
 function toFailure(error: unknown, secrets: Iterable<string>): ApplicationFailure {
@@ -20,7 +22,50 @@ function toFailure(error: unknown, secrets: Iterable<string>): ApplicationFailur
   return failure;
 }
 
-/** Makes an activity of a step: heartbeats on a timer, cancellation, clean-up, and failures that are safe to store. */
+/** Heartbeats on a timer, and knows whether Temporal still counts the attempt as the live one. */
+class Pulse {
+  rows: number = 0;
+  #lastBeat: number = Date.now();
+  #hasStalled: boolean = false;
+  readonly #timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly context: ActivityContext) {
+    if (!context.info.isLocal) this.#timer = setInterval(() => this.#beat(), HEARTBEAT_INTERVAL_MS);
+  }
+
+  /** An ordinary heartbeat is sent later and answered later. This one fails now if the attempt has been given up. */
+  async confirm(): Promise<void> {
+    const { client, info } = this.context;
+    await client.workflowService.recordActivityTaskHeartbeat({
+      namespace: client.options.namespace,
+      taskToken: info.taskToken,
+    });
+  }
+
+  /** Tells whether the attempt was given up. Temporal is asked only where there is a reason to think so. */
+  async stop(hasFailed: boolean): Promise<boolean> {
+    if (!this.#timer) return false;
+    clearInterval(this.#timer);
+    if (!hasFailed && !this.#isStalled() && !this.context.cancellationSignal.aborted) return false;
+    return this.confirm().then(
+      () => false,
+      (error: unknown) => codeOf(error) === GRPC_NOT_FOUND,
+    );
+  }
+
+  #isStalled(): boolean {
+    this.#hasStalled ||= Date.now() - this.#lastBeat > (this.context.info.heartbeatTimeoutMs ?? Infinity) / 2;
+    return this.#hasStalled;
+  }
+
+  #beat(): void {
+    this.#isStalled();
+    this.#lastBeat = Date.now();
+    this.context.heartbeat({ rows: this.rows } satisfies Heartbeat);
+  }
+}
+
+/** Makes an activity of a step: heartbeats, cancellation, clean-up, and failures that are safe to store. */
 export function activity<Args extends unknown[], Result>(
   environment: Environment,
   step: (attempt: Attempt, ...args: Args) => Promise<Result>,
@@ -28,34 +73,39 @@ export function activity<Args extends unknown[], Result>(
   return async (...args) => {
     const context = ActivityContext.current();
     const { info, cancellationSignal: signal } = context;
-    const secrets = new Set<string>();
     if (info.attempt > 1) environment.metrics?.retried(info.activityType);
-    let rows = 0;
-    const timer = info.isLocal
-      ? undefined
-      : setInterval(() => context.heartbeat({ rows } satisfies Heartbeat), HEARTBEAT_INTERVAL_MS);
-    const fence = async (): Promise<void> => {
-      signal.throwIfAborted();
-      // An ordinary heartbeat is sent later and answered later. This one fails now if the attempt has been given up.
-      await context.client.workflowService.recordActivityTaskHeartbeat({
-        namespace: context.client.options.namespace,
-        taskToken: info.taskToken,
-      });
+    const secrets = new Set<string>();
+    const pulse = new Pulse(context);
+    const lateCleanUps: Parameters<Attempt['ifLate']>[0][] = [];
+    const hooks: Parameters<typeof withAttempt>[1] = {
+      signal,
+      secrets,
+      async fence() {
+        signal.throwIfAborted();
+        await pulse.confirm();
+      },
+      advance(rows) {
+        pulse.rows += rows;
+      },
+      ifLate: (cleanUp) => lateCleanUps.push(cleanUp),
     };
-    const advance = (count: number): void => {
-      rows += count;
-    };
+    let hasFailed = false;
     try {
-      return await withAttempt(environment, { signal, secrets, fence, advance }, (attempt) => step(attempt, ...args));
+      return await withAttempt(environment, hooks, (attempt) => step(attempt, ...args));
     } catch (error) {
-      if (signal.aborted)
-        throw new CancelledFailure(
-          context.cancellationDetails?.cancelRequested ? 'Cancelled.' : 'The attempt was stopped.',
-        );
+      hasFailed = true;
+      if (signal.aborted) throw new CancelledFailure('The attempt was stopped.');
       if (process.env.LOADLINE_DEBUG) context.log.warn(scrubbed(new Error((error as Error).stack), secrets));
       throw toFailure(error, secrets);
     } finally {
-      clearInterval(timer);
+      for (const cleanUp of (await pulse.stop(hasFailed)) ? lateCleanUps : []) {
+        // Whatever this misses is swept by the target's next load, or by age.
+        await withAttempt(
+          environment,
+          { signal: AbortSignal.timeout(LATE_CLEAN_UP_TIMEOUT_MS), secrets },
+          cleanUp,
+        ).catch(() => {});
+      }
     }
   };
 }

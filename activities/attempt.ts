@@ -16,6 +16,11 @@ export interface Environment {
 export interface Attempt extends Environment, Pick<Context, 'signal' | 'scratch' | 'fence' | 'advance' | 'defer'> {
   /** Every secret that has been resolved, to be kept out of messages. */
   readonly secrets: Set<string>;
+  /**
+   * Runs at the end, with a fresh attempt, if Temporal turns out to have given this one up. What it wrote may have come
+   * after the load was cleaned up, and then nobody else will remove it.
+   */
+  ifLate(cleanUp: (attempt: Attempt) => Promise<unknown>): void;
 }
 
 /** Each scratch folder is named after its process, so that a later worker can clear a dead one's. */
@@ -23,7 +28,7 @@ export const scratchRoot = (home: string): string => join(home, 'scratch');
 
 export async function withAttempt<Result>(
   environment: Environment,
-  hooks: Pick<Attempt, 'signal' | 'secrets'> & Partial<Pick<Attempt, 'fence' | 'advance'>>,
+  hooks: Pick<Attempt, 'signal' | 'secrets'> & Partial<Pick<Attempt, 'fence' | 'advance' | 'ifLate'>>,
   work: (attempt: Attempt) => Promise<Result>,
 ): Promise<Result> {
   const cleanUps: (() => unknown)[] = [];
@@ -44,6 +49,7 @@ export async function withAttempt<Result>(
       ...environment,
       fence: async () => {},
       advance: () => {},
+      ifLate: () => {},
       ...hooks,
       signal: AbortSignal.any([hooks.signal, ended.signal]),
       defer: (step) => void (hasEnded ? cleanUp(step) : cleanUps.push(step)),

@@ -119,7 +119,7 @@ export function previewStep(job: Job, options: Options & { readonly rows: number
           files.map(({ path }) => path),
           rows.columns,
         );
-        break;
+        if (files.some((file) => file.rows > 0)) break;
       }
     }
     if (rows.columns.length === 0) return { columns: [], rows: [], rejects };

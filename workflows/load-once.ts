@@ -98,17 +98,12 @@ async function deliverUnderLock(
 }
 
 /** One load, from `validate` to its receipt. It plans anew when the receipts have moved on or its files are gone. */
-export async function loadOnce(
-  step: StepRef,
-  outline: LoadOutline,
-  round: number,
-  observe: Observer,
-): Promise<LoadResult> {
+export async function loadOnce(step: StepRef, outline: LoadOutline, observe: Observer): Promise<LoadResult> {
   const { sink, retry, target } = outline;
   for (let restarts = 0; ; ) {
     observe({ progress: { phase: 'planning' } });
     const name = [target.name, target.partition].filter(Boolean).join(' ');
-    const ref = { ...step, round, load: await sinkSteps(sink, retry, shortCode(name)).validate(step) };
+    const ref = { ...step, load: await sinkSteps(sink, retry, shortCode(name)).validate(step) };
     const discard = (): Promise<boolean> =>
       CancellationScope.nonCancellable(() => steps(briefly(retry), 'remove the staged files').discard(ref));
     let reachedTarget = false;

@@ -17,7 +17,7 @@ export interface LoadInput {
   readonly ref: StepRef;
   readonly outline: LoadOutline;
   /** What a stream had loaded before it continued as new. */
-  readonly carried?: { readonly round: number; readonly counts: Counts };
+  readonly carried?: Counts;
 }
 
 const add = (a: Counts, b: Counts): Counts => ({
@@ -44,40 +44,35 @@ async function awaitArrival({ ref, outline }: LoadInput, onWait: (missing: strin
 }
 
 /** Runs a load step and reports how it ended; it does not throw. A stream whose history has grown reports `running`. */
-export async function runLoad(
-  input: LoadInput,
-  publish: (report: StepReport) => void,
-): Promise<StepReport & { round: number }> {
+export async function runLoad(input: LoadInput, publish: (report: StepReport) => void): Promise<StepReport> {
   const { ref, outline } = input;
   const about = { source: outline.source, target: outline.target.description, mode: outline.mode };
-  let { round, counts: landed } = input.carried ?? { round: 0, counts: NO_ROWS };
+  let landed = input.carried ?? NO_ROWS;
   let [pending, targetChanged] = [NO_ROWS, false];
   const running = (progress: StepReport['progress']): void =>
     publish({ status: 'running', ...about, ...add(landed, pending), progress });
   try {
     await awaitArrival(input, (waitingFor) => running({ phase: 'waiting', waitingFor }));
     for (;;) {
-      const result = await loadOnce(ref, outline, round, (news) => {
+      const result = await loadOnce(ref, outline, (news) => {
         pending = news.counts ?? pending;
         targetChanged = news.targetChanged ?? targetChanged;
         if (news.progress) running(news.progress);
       });
       [landed, pending] = [add(landed, result.counts), NO_ROWS];
-      if (result.counts.read > 0) round++;
       if (result.nextInMs === undefined) {
         return {
           status: 'completed',
           ...about,
           ...landed,
           note: landed.read > result.counts.read ? undefined : result.note,
-          round,
         };
       }
       if (result.nextInMs > 0) {
         running({ phase: 'waiting', waitingFor: 'new messages' });
         await sleep(result.nextInMs, { summary: 'waiting for new messages' });
       }
-      if (workflowInfo().continueAsNewSuggested) return { status: 'running', ...about, ...landed, round };
+      if (workflowInfo().continueAsNewSuggested) return { status: 'running', ...about, ...landed };
     }
   } catch (error) {
     const status = isCancellation(error) ? 'cancelled' : 'failed';
@@ -87,7 +82,6 @@ export async function runLoad(
       ...about,
       ...add(landed, pending),
       error: { message, targetChanged: targetChanged || landed.written > 0 },
-      round,
     };
   }
 }
@@ -95,10 +89,9 @@ export async function runLoad(
 /** A load step with a history of its own: each step of a job that has several, and every stream. */
 export async function load(input: LoadInput): Promise<StepReport> {
   const publish = (report: StepReport): void => upsertMemo({ [stepMemoKey(input.ref.step.spec.step)]: report });
-  const { round, ...report } = await runLoad(input, publish);
+  const report = await runLoad(input, publish);
   const { read, written, rejected } = report;
-  if (report.status === 'running')
-    await continueAsNew<typeof load>({ ...input, carried: { round, counts: { read, written, rejected } } });
+  if (report.status === 'running') await continueAsNew<typeof load>({ ...input, carried: { read, written, rejected } });
   publish(report);
   if (report.error) throw failure(report.error.message, report);
   return report;

@@ -22,10 +22,7 @@ export interface StepHost {
 }
 
 async function runLoadStep(ref: StepRef, outline: LoadOutline, host: StepHost): Promise<StepReport> {
-  if (host.isAlone && !outline.isStream) {
-    const { round: _, ...report } = await runLoad({ ref, outline }, host.publish);
-    return report;
-  }
+  if (host.isAlone && !outline.isStream) return runLoad({ ref, outline }, host.publish);
   const workflowId = `${host.run.id}/${ref.step.spec.step}`;
   const about = { source: outline.source, target: outline.target.description, mode: outline.mode };
   host.publish({ status: 'running', ...NO_ROWS, ...about, progress: { phase: 'starting', workflow: workflowId } });

@@ -102,6 +102,11 @@ export class Ledger {
     return (await this.#readAll<Intent>(paths)).sort((a, b) => (a.delivery < b.delivery ? -1 : 1));
   }
 
+  /** The loads whose staged files must stay. */
+  async openLoads(): Promise<string[]> {
+    return (await this.openIntents()).map(({ load }) => load);
+  }
+
   /** The intent goes first: a late attempt that finds no notes must then find no intent either. */
   async close(intent: Intent): Promise<void> {
     await this.state.store.remove([this.#intentPath(intent.target.lock, intent.cursor, intent.delivery)]);

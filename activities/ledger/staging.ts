@@ -2,7 +2,7 @@ import { mkdir, rm } from 'node:fs/promises';
 import { crc32 } from 'node:zlib';
 import { codeOf, PermanentError, StagingGoneError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
-import { freshId } from '../digest.js';
+import { digest, freshId } from '../digest.js';
 import type { EncodedFile } from '../rows/encoding.js';
 import { localCopy, readDocument, writeDocument } from '../stores/files.js';
 import { LocalStore, syncToDisk } from '../stores/local.js';
@@ -71,6 +71,8 @@ async function slice(bytes: AsyncIterable<Buffer>, rows: number, limits: BatchLi
   );
 }
 
+export const newLoadId = (run: string, step: string): string => `${freshId()}.${digest([run, step])}`;
+
 /** The files of one load in the state store. Each is written once, under a name that no other attempt has. */
 export class Staging {
   readonly #folder: string;
@@ -131,6 +133,21 @@ export class Staging {
 
   async get<Document>(name: string): Promise<Document> {
     return (await readDocument<Document>(this.state.store, join(this.#folder, `${name}.json`))) ?? this.#gone();
+  }
+
+  async has(name: string): Promise<boolean> {
+    return (await this.state.store.stat(join(this.#folder, `${name}.json`))) !== undefined;
+  }
+
+  /** Also removes the earlier loads of the same step of the same run, which this one has superseded, unless they are needed. */
+  async destroyWithEarlier(needed: () => Promise<readonly string[]>): Promise<void> {
+    const { store, root } = this.state;
+    const { folders } = await store.list(join(root, 'staging'));
+    const lineage = this.#folder.slice(this.#folder.lastIndexOf('.'));
+    const earlier = folders.filter((folder) => folder.endsWith(lineage) && folder < this.#folder);
+    const kept = earlier.length > 0 ? await needed() : [];
+    for (const folder of earlier) if (!kept.includes(baseName(folder))) await store.removeFolder(folder);
+    await this.destroy();
   }
 
   destroy(): Promise<void> {

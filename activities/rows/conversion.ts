@@ -128,7 +128,11 @@ export function toText(value: string, type: ColumnType, format?: string): string
   if (isText(type)) return value;
   if (type.kind === 'binary') return `TRY(decode(${value}))`;
   if (format !== undefined && isTemporal(type)) return `strftime(${value}, ${literal(toStrftime(format))})`;
-  return `${value}::VARCHAR`;
+  if (type.kind !== 'timestamptz') return `${value}::VARCHAR`;
+  // DuckDB prints an offset without its seconds, which some zones had until 1972. Such an instant is given in UTC.
+  return `CASE WHEN ${value} >= '1973-01-01 00:00:00Z' OR NOT isfinite(${value})
+    OR TRY_CAST(${value}::VARCHAR AS TIMESTAMPTZ) = ${value} THEN ${value}::VARCHAR
+    ELSE make_timestamp(epoch_us(${value}))::VARCHAR || '+00' END`;
 }
 
 function exactDigits(type: ColumnType): { readonly whole: number; readonly scale: number } | undefined {

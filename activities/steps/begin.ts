@@ -90,7 +90,7 @@ export async function begin(attempt: Attempt, ref: LoadRef, payloadName: string)
     return { kind: 'landed', counts: resumed.counts, note: `Finished the interrupted run ${resumed.run.id}.` };
 
   const payload = await step.staging(ref.load).get<Payload>(payloadName);
-  const checksReceipts = skipsLanded(step, ref);
+  const checksReceipts = skipsLanded(step, ref, receipts);
   const end = checksReceipts ? reconsider(payload, receipts) : undefined;
   if (end) return end;
 
@@ -107,6 +107,8 @@ export async function begin(attempt: Attempt, ref: LoadRef, payloadName: string)
     target,
     cursor,
   };
+  // Only this attempt's result could have named the delivery.
+  attempt.ifLate(async (fresh) => new OpenDelivery(await openLoadStep(fresh, ref), intent).abandon());
   await ledger.open(intent);
   if (cursor) {
     // One cursor can feed several dated folders, each with its own lock. Of two loads that race, one sees the other here.

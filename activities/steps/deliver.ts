@@ -18,7 +18,7 @@ async function find(attempt: Attempt, ref: DeliveryRef): Promise<OpenDelivery | 
   if (intent) return new OpenDelivery(step, intent);
   const receipt = await step.ledger.receiptOf(account, ref.delivery);
   if (!receipt) throw new StagingGoneError('The delivery was closed before it landed.');
-  await step.staging(ref.load).destroy();
+  await step.staging(ref.load).destroyWithEarlier(() => step.ledger.openLoads());
   return receipt;
 }
 
@@ -61,6 +61,6 @@ export async function discard(attempt: Attempt, ref: LoadRef): Promise<boolean> 
     // An intent that is not owed stays open, so that the next `begin` sweeps its hidden area.
     if (await OpenDelivery.isOwed(ledger, intent)) return true;
   }
-  await new Staging(state, ref.load, context).destroy();
+  await new Staging(state, ref.load, context).destroyWithEarlier(() => ledger.openLoads());
   return false;
 }

@@ -15,8 +15,12 @@ import { openScope, type Scope } from './scope.js';
 
 const ANY_FIXED_TIME = '2000-01-01T00:00:00Z';
 
+/** The first thing that a load stages. Its folder has it until the load is over. */
+export const TABLE_DOCUMENT = 'table';
+
 /** A load step, opened on this worker. */
 export interface LoadStep extends Scope<StepSpec> {
+  readonly attempt: Attempt;
   readonly options: Load;
   readonly sink: Sink;
   readonly ledger: Ledger;
@@ -49,7 +53,14 @@ export async function openLoadStep(attempt: Attempt, ref: StepRef): Promise<Load
     source,
     ledger: new Ledger(state),
     rejects: new Rejects(state, ref.run.id, spec.step),
-    staging: (id) => new Staging(state, id, context),
+    attempt,
+    staging(id) {
+      attempt.ifLate(async (fresh) => {
+        const staging = new Staging((await openScope(fresh, ref.step, ref.run)).state, id, fresh);
+        if (!(await staging.has(TABLE_DOCUMENT))) await staging.destroy();
+      });
+      return new Staging(state, id, context);
+    },
     async account() {
       const account = { job: spec.job, step: spec.step, target: sink.target };
       const { cursor } = await source();

@@ -8,7 +8,7 @@ import type { Intent, Receipt } from '../ledger/records.js';
 import { allowedRejects } from '../ledger/rejects.js';
 import type { Batch, Committed, Delivery, TableFacts } from '../sinks/sink.js';
 import type { Payload } from './gate.js';
-import type { LoadStep } from './load-step.js';
+import { type LoadStep, openLoadStep } from './load-step.js';
 import { shapeOf } from './plan.js';
 
 /** The journal notes that every delivery has. The dot keeps them apart from a sink's own. */
@@ -43,6 +43,10 @@ export class OpenDelivery {
     private readonly intent: Intent,
   ) {
     this.#journal = step.ledger.journal(intent.delivery);
+    step.attempt.ifLate(async (fresh) => {
+      const reopened = await openLoadStep(fresh, intent);
+      if (!(await reopened.ledger.intent(intent, intent.delivery))) await new OpenDelivery(reopened, intent).#close();
+    });
   }
 
   /** Whether readers may have seen some of the delivery, so that it must be finished. If not, it never can be exposed. */
@@ -96,7 +100,7 @@ export class OpenDelivery {
       (await ledger.receiptOf(accountOf(this.intent), this.intent.delivery)) ?? (await this.#newReceipt());
     await ledger.record(receipt);
     await this.#close();
-    await this.step.staging(this.intent.load).destroy();
+    await this.step.staging(this.intent.load).destroyWithEarlier(() => ledger.openLoads());
     return receipt;
   }
 

@@ -5,12 +5,13 @@ import { jobHead } from '../../workflows/definition/job.js';
 import type { Attempt } from '../attempt.js';
 import { digest, freshId } from '../digest.js';
 import type { Input, Receipt } from '../ledger/records.js';
+import { newLoadId } from '../ledger/staging.js';
 import { Engine } from '../rows/engine.js';
 import { openTransform } from '../rows/transforms/index.js';
 import type { Shape, TableFacts } from '../sinks/sink.js';
 import type { PlanRequest } from '../sources/source.js';
 import { defaultParallelism } from './describe.js';
-import { type LoadStep, openLoadStep } from './load-step.js';
+import { type LoadStep, openLoadStep, TABLE_DOCUMENT } from './load-step.js';
 
 const MAX_PARTS = 500;
 /** Each part's activity carries the step, and all of them must fit in one history. */
@@ -36,9 +37,9 @@ export function ownReceipt(receipts: readonly Receipt[], ref: LoadRef): Receipt 
   return receipts.find(({ load, run, cursor }) => load === ref.load || (!cursor && run.id === ref.run.id));
 }
 
-/** Whether input that has landed before is left out. */
-export const skipsLanded = (step: LoadStep, ref: LoadRef): boolean =>
-  step.options.to.mode !== 'overwrite' && !(ref.run.again && ref.round === 0);
+/** Whether input that has landed is left out. `--again` takes a cursor back to its start once, not at each load. */
+export const skipsLanded = (step: LoadStep, { run }: LoadRef, receipts: readonly Receipt[]): boolean =>
+  step.options.to.mode !== 'overwrite' && (!run.again || receipts.at(-1)?.run.id === run.id);
 
 export const ALREADY_LOADED = 'This input has already been loaded. Pass --again to load it once more.';
 
@@ -68,19 +69,20 @@ export async function stageColumns(step: LoadStep, first: readonly Column[]): Pr
 
 export async function validate(attempt: Attempt, ref: StepRef): Promise<string> {
   const step = await openLoadStep(attempt, ref);
-  const load = freshId();
-  await step.staging(load).put('table', await step.sink.validate());
+  const load = newLoadId(ref.run.id, step.spec.step);
+  attempt.ifLate(async (fresh) => (await openLoadStep(fresh, ref)).staging(load).destroy());
+  await step.staging(load).put(TABLE_DOCUMENT, await step.sink.validate());
   return load;
 }
 
 export async function plan(attempt: Attempt, ref: LoadRef): Promise<PlanResult> {
   const step = await openLoadStep(attempt, ref);
   const staging = step.staging(ref.load);
-  const [table, account] = await Promise.all([staging.get<TableFacts>('table'), step.account()]);
+  const [table, account] = await Promise.all([staging.get<TableFacts>(TABLE_DOCUMENT), step.account()]);
   const receipts = await step.ledger.receipts(account);
   const own = ownReceipt(receipts, ref);
   if (own) return { kind: 'nothing', note: 'An earlier try of this run landed the rows.', counts: own.counts };
-  const landed = skipsLanded(step, ref) ? receipts : [];
+  const landed = skipsLanded(step, ref, receipts) ? receipts : [];
   const planned = await (await step.source()).plan(planRequest(step, table, landed));
   if (planned.kind === 'nothing') return planned;
 

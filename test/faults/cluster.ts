@@ -56,7 +56,10 @@ export class Cluster {
   async replenish(env: object = {}) {
     while (this.workers.size < (this.options.workers ?? 2)) {
       const home = join(this.project.folder, `worker-${this.#started++}`);
-      const child = spawn(process.execPath, [this.options.cli?.() ?? CLI, 'worker'], { env: { ...this.variables(), LOADLINE_HOME: home, ...env }, stdio: ['ignore', 'ignore', 'pipe'] });
+      const child = spawn(process.execPath, [this.options.cli?.() ?? CLI, 'worker'], {
+        env: { ...this.variables(), LOADLINE_HOME: home, ...env },
+        stdio: ['ignore', 'ignore', 'pipe'],
+      });
       child.stderr.on('data', (text) => {
         this.log += text;
       });
@@ -84,7 +87,10 @@ export class Cluster {
     await Promise.all([...this.workers.keys()].map((pid) => this.killWorker(pid)));
     const { workflow } = this.loadline.session.client;
     for await (const { workflowId } of workflow.list({ query: "ExecutionStatus = 'Running'" })) {
-      await workflow.getHandle(workflowId).terminate().catch(() => {});
+      await workflow
+        .getHandle(workflowId)
+        .terminate()
+        .catch(() => {});
     }
   }
 

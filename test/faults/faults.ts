@@ -92,7 +92,8 @@ export const FAULTS: Record<string, Fault> = {
   // A limit on the size of files makes every write to disk fail, as a full disk does, and takes no privileges.
   'disk full': survived(async ({ cluster, random }) => {
     const prlimit = await debianProgram('prlimit', 'util-linux');
-    const limit = (bytes: unknown) => Promise.all([...cluster.workers.keys()].map((pid) => run(prlimit, [`--pid=${pid}`, `--fsize=${bytes}:`])));
+    const limit = (bytes: unknown) =>
+      Promise.all([...cluster.workers.keys()].map((pid) => run(prlimit, [`--pid=${pid}`, `--fsize=${bytes}:`])));
     await limit(Math.floor(random() * 300));
     await sleep(1000);
     await limit('unlimited');
@@ -127,7 +128,8 @@ export const FAULTS: Record<string, Fault> = {
       await struck();
       await trial.quiet();
       // A reset can leave a run that waits on a child of its earlier self, or one that reports that child's failure.
-      if ((await handle.status()).status !== 'completed') await completes((await trial.cluster.loadline.retry(handle.id)).result());
+      if ((await handle.status()).status !== 'completed')
+        await completes((await trial.cluster.loadline.retry(handle.id)).result());
     },
   },
 

@@ -17,7 +17,11 @@ export function isAllowed(seen: readonly Row[], before: readonly Row[], after: r
   if ([old, fresh].some((state) => state.join() === rows.join())) return true;
   if (guarantee !== 'piecewise') return guarantee === 'gap' && rows.length === 0;
   const [present, known, kept] = [new Set(rows), new Set([...old, ...fresh]), new Set(fresh)];
-  return present.size === rows.length && rows.every((row) => known.has(row)) && old.every((row) => present.has(row) || !kept.has(row));
+  return (
+    present.size === rows.length &&
+    rows.every((row) => known.has(row)) &&
+    old.every((row) => present.has(row) || !kept.has(row))
+  );
 }
 
 /** Reads the target over and over. The function that it returns stops that, and gives what should not have been seen. */

@@ -14,7 +14,10 @@ export function seeded(name: string) {
 }
 
 const shuffled = <T>(items: readonly T[], random: () => number) =>
-  items.map((item) => ({ item, rank: random() })).sort((a, b) => a.rank - b.rank).map(({ item }) => item);
+  items
+    .map((item) => ({ item, rank: random() }))
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ item }) => item);
 
 /** Deals faults and steps like cards, so that a short run still meets each of them. */
 function scenarios(subject: Subject, mode: Mode, count: number): Scenario[] {
@@ -24,7 +27,9 @@ function scenarios(subject: Subject, mode: Mode, count: number): Scenario[] {
   const delivering = [...onTarget, ...(mode === 'overwrite' ? ['clearPartition'] : []), 'receipt'];
   const faults = deal(Object.keys(FAULTS).filter((name) => subject.isOnNetwork || !FAULTS[name]?.isOnTheWire));
   // Most can go wrong once the target is touched, so those steps come up more often.
-  const steps = deal(count > 1 ? ['validate', 'plan', 'extract', 'gate', ...delivering, ...onTarget, 'commit'] : onTarget);
+  const steps = deal(
+    count > 1 ? ['validate', 'plan', 'extract', 'gate', ...delivering, ...onTarget, 'commit'] : onTarget,
+  );
   const wireSteps = deal(onTarget);
   return faults.slice(0, count).map((fault, index) => {
     const isOnTheWire = FAULTS[fault]?.isOnTheWire;

@@ -14,6 +14,8 @@ export default class TableReporter implements Reporter {
       });
       return [`| ${heading} | Faulted runs | Ended right |`, '|---|--:|--:|', ...rows].join('\n');
     });
-    console.log(`\n${tables.join('\n\n')}\n\n${runs.filter(({ isRight }) => isRight).length} of ${runs.length} faulted runs ended right.`);
+    console.log(
+      `\n${tables.join('\n\n')}\n\n${runs.filter(({ isRight }) => isRight).length} of ${runs.length} faulted runs ended right.`,
+    );
   }
 }

@@ -1,6 +1,13 @@
 /** Stands between workers and Temporal. It sees each activity start and end, so a fault can strike at an exact step. */
 import { once } from 'node:events';
-import { type ClientHttp2Session, connect, constants, createServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
+import {
+  type ClientHttp2Session,
+  connect,
+  constants,
+  createServer,
+  type IncomingHttpHeaders,
+  type ServerHttp2Stream,
+} from 'node:http2';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
@@ -33,7 +40,9 @@ export class TemporalProxy {
   constructor(private readonly serverPort: number) {}
 
   async open() {
-    this.#server.on('stream', (stream, headers) => void this.#relay(stream, headers).catch(() => refuse(stream))).listen(0, '127.0.0.1');
+    this.#server
+      .on('stream', (stream, headers) => void this.#relay(stream, headers).catch(() => refuse(stream)))
+      .listen(0, '127.0.0.1');
     await once(this.#server, 'listening');
     this.port = (this.#server.address() as AddressInfo).port;
     return this;
@@ -57,11 +66,21 @@ export class TemporalProxy {
     stream.on('error', () => {});
     const method = String(headers[':path']).split('/').at(-1);
     const parts: Buffer[] = [];
-    await once(stream.on('data', (part: Buffer) => parts.push(part)), 'end');
+    await once(
+      stream.on('data', (part: Buffer) => parts.push(part)),
+      'end',
+    );
     const body = Buffer.concat(parts);
-    const pollType = { PollActivityTaskQueue: api.PollActivityTaskQueueRequest, PollWorkflowTaskQueue: api.PollWorkflowTaskQueueRequest }[method ?? ''];
+    const pollType = {
+      PollActivityTaskQueue: api.PollActivityTaskQueueRequest,
+      PollWorkflowTaskQueue: api.PollWorkflowTaskQueueRequest,
+    }[method ?? ''];
     const pid = pollType ? pidOf(pollType.decode(message(body)).identity) : 0;
-    if (pollType) this.#polls.set(stream.on('close', () => this.#polls.delete(stream)), pid);
+    if (pollType)
+      this.#polls.set(
+        stream.on('close', () => this.#polls.delete(stream)),
+        pid,
+      );
     if (method === 'RespondActivityTaskCompleted') {
       const task = this.#tasks.get(String(api.RespondActivityTaskCompletedRequest.decode(message(body)).taskToken));
       if (task && (await this.onMoment({ ...task, edge: 'end' })) === 'drop') return refuse(stream);
@@ -77,7 +96,11 @@ export class TemporalProxy {
     const reply = await buffer(request);
     if (method === 'PollActivityTaskQueue' && reply.length > 5) {
       const { taskToken, activityType, workflowExecution } = api.PollActivityTaskQueueResponse.decode(message(reply));
-      const task = { step: activityType?.name?.split('.').at(-1) ?? '', pid, workflowId: workflowExecution?.workflowId ?? '' };
+      const task = {
+        step: activityType?.name?.split('.').at(-1) ?? '',
+        pid,
+        workflowId: workflowExecution?.workflowId ?? '',
+      };
       this.#polls.delete(stream);
       this.#tasks.set(String(taskToken), task);
       if (task.step) await this.onMoment({ ...task, edge: 'start' });

@@ -46,11 +46,17 @@ export interface Scenario {
 }
 
 const rowsOf = (from: number, count: number): Row[] =>
-  Array.from({ length: count }, (_, index) => ({ id: from + index, name: index % 50 === 7 ? null : `行 ${from + index}` }));
+  Array.from({ length: count }, (_, index) => ({
+    id: from + index,
+    name: index % 50 === 7 ? null : `行 ${from + index}`,
+  }));
 
 const [OLD, NEW, LATER] = [rowsOf(1, 40), rowsOf(1000, 600), rowsOf(5000, 30)];
 
-export const COLUMNS = [{ name: 'id', type: 'bigint' }, { name: 'name', type: 'varchar(50)' }];
+export const COLUMNS = [
+  { name: 'id', type: 'bigint' },
+  { name: 'name', type: 'varchar(50)' },
+];
 
 /** Three files whose columns are in different orders, so that a load has several batches. */
 export function asCsvFiles(rows: readonly Row[], name: string) {
@@ -124,13 +130,20 @@ export class Trial {
 
   async loadLater() {
     await this.#next(LATER, 'later');
-    expect(await this.cluster.loadline.run(this.jobFile, { date: '2026-01-03' })).toMatchObject({ status: 'completed' });
+    expect(await this.cluster.loadline.run(this.jobFile, { date: '2026-01-03' })).toMatchObject({
+      status: 'completed',
+    });
   }
 
   /** Waits until no workflow is running, not even the child of a terminated one. */
   async quiet() {
     const { workflow } = this.cluster.loadline.session.client;
-    await until('every workflow to end', async () => (await workflow.count("ExecutionStatus = 'Running'")).count === 0, 90_000, 200);
+    await until(
+      'every workflow to end',
+      async () => (await workflow.count("ExecutionStatus = 'Running'")).count === 0,
+      90_000,
+      200,
+    );
   }
 
   async expectUnchanged() {
@@ -171,6 +184,8 @@ export class Trial {
     const before = this.#expected;
     await this.#offer(rows, input);
     const after = this.#expected;
-    this.#stopWatching = watchTarget(this.#target, (seen) => isAllowed(seen, before, after, subject.guarantees[mode] ?? 'atomic'));
+    this.#stopWatching = watchTarget(this.#target, (seen) =>
+      isAllowed(seen, before, after, subject.guarantees[mode] ?? 'atomic'),
+    );
   }
 }

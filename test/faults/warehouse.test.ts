@@ -1,7 +1,11 @@
 import { hiveTable, taPartition } from '../targets/warehouse.js';
 import { faultSuite } from './suite.js';
 
-const folderTable = { guarantees: { append: 'piecewise', overwrite: 'gap' }, isOnNetwork: false, sendsBatches: true } as const;
+const folderTable = {
+  guarantees: { append: 'piecewise', overwrite: 'gap' },
+  isOnNetwork: false,
+  sendsBatches: true,
+} as const;
 
 faultSuite([
   { name: 'ta', make: taPartition, ...folderTable },

@@ -53,7 +53,7 @@ export async function openSteps(folder: string, job: object | string, runOptions
 
   /** Everything up to the lock. Gives nothing if all of the input has landed. */
   async function stage() {
-    const ref = { ...step, round: 0, load: await call((attempt) => validate(attempt, step)) };
+    const ref = { ...step, load: await call((attempt) => validate(attempt, step)) };
     const clean = () => call((attempt) => discard(attempt, ref));
     const planned = await call((attempt) => plan(attempt, ref));
     if (planned.kind === 'nothing') return clean().then(() => undefined);

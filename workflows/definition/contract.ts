@@ -160,8 +160,6 @@ export interface StepRef {
 export interface LoadRef extends StepRef {
   /** Names the load's staged files. */
   readonly load: string;
-  /** Counts the loads of a stream. */
-  readonly round: number;
 }
 
 export interface PlanRef extends LoadRef {

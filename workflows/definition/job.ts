@@ -56,9 +56,11 @@ export const load = z
       .describe('Parts read at once. By default, the cores of the worker, up to 4.'),
     retry,
   })
-  .refine(({ from, to }) => to.mode !== 'overwrite' || !('incremental' in from && from.incremental), {
-    path: ['to', 'mode'],
-    message: 'incremental reads only new rows, so an overwrite would drop the older ones. Use append or upsert.',
+  .superRefine(({ from, to }, context) => {
+    if (to.mode !== 'overwrite' || (from.type !== 'kafka' && !('incremental' in from && from.incremental))) return;
+    const message =
+      'Each load of this source reads only new rows, so an overwrite would drop the older ones. Use append or upsert.';
+    context.addIssue({ code: 'custom', path: ['to', 'mode'], message });
   });
 
 export const statement = z.strictObject({
