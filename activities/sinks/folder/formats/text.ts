@@ -43,6 +43,7 @@ export function textFormat(options: FileLayout, signal: AbortSignal): FileFormat
   const { header = options.format === 'csv' } = options;
   const lineEnd = options.lineEnd === 'crlf' ? '\r\n' : '\n';
   const isGzip = options.compression === 'gzip';
+  const headers = new WeakMap<readonly WrittenColumn[], string>();
   checkEncodable([options.delimiter, options.quote, options.nullValue], charset);
 
   function textRules(column: WrittenColumn): Rule[] {
@@ -99,7 +100,8 @@ export function textFormat(options: FileLayout, signal: AbortSignal): FileFormat
         spelling.native && columns.length > 1
           ? [texts, spelling.native]
           : [`SELECT ${spelling.line(fields)} FROM (${texts})`, "QUOTE '', ESCAPE ''"];
-      const top = header ? await headerLine(columns, context.engine) : '';
+      const top = header ? (headers.get(columns) ?? (await headerLine(columns, context.engine))) : '';
+      headers.set(columns, top);
       // Given a prefix, DuckDB puts line ends between the rows and the suffix after them, even if there are none.
       const frame = top && `, PREFIX ${literal(top)}, SUFFIX ${literal(lineEnd)}`;
       const plain = await copyToFile(
