@@ -11,6 +11,7 @@ import {
   targetOptions,
   text,
 } from '../options.js';
+import { delimiter, encoding } from './file-reading.js';
 
 /** The most files that `files` or `nameBy` may ask of one load. */
 export const MAX_FILES = 10_000;
@@ -24,7 +25,7 @@ const fileName = parsed(
 
 /** How rows are spelt, wherever they are written as text. */
 export const textWriting = {
-  delimiter: nonEmpty.optional().describe('Separates fields. By default a comma in csv and a tab in text.'),
+  delimiter: delimiter.optional().describe('Separates fields. By default a comma in csv and a tab in text.'),
   quote: parsed((value) => (value === 'none' || [...value].length === 1 ? value : undefined), 'one character, or none')
     .optional()
     .describe('Encloses csv fields that need it; " by default. With none, a value that needs it is a reject.'),
@@ -55,7 +56,7 @@ const layout = z.object({
   format: z.enum(['csv', 'text', 'fixed', 'jsonl', 'parquet']).default('csv').describe('How the files are laid out.'),
   columns: columnList(writtenColumn).optional().describe("The files' columns, in order. By default, the input's."),
   ...textWriting,
-  encoding: nonEmpty.optional().describe('Such as GBK; UTF-8 by default. A value that it cannot hold is a reject.'),
+  encoding: encoding.optional().describe('Such as GBK; UTF-8 by default. A value that it cannot hold is a reject.'),
   compression: z
     .enum(['none', 'gzip', 'snappy', 'zstd'])
     .optional()

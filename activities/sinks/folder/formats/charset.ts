@@ -1,6 +1,5 @@
 /** What an encoding can hold, as SQL, so that a value it would mangle is a reject and never a question mark. */
 import iconv from 'iconv-lite';
-import { PermanentError } from '../../../../workflows/definition/errors.js';
 import { literal } from '../../../rows/sql.js';
 
 export interface Charset {
@@ -31,7 +30,8 @@ function repertoire(encoding: string): Map<number, Range[]> {
   for (const [index, point] of points.entries()) {
     const width = bytes.indexOf(LINE_FEED, start) - start;
     start += width + 1;
-    if (decoded[index] !== String.fromCodePoint(point)) continue;
+    // A one-byte encoding only seems to have the replacement character: it is what its unassigned bytes decode to.
+    if (decoded[index] !== String.fromCodePoint(point) || (point === 0xfffd && width === 1)) continue;
     const ranges = widths.get(width) ?? [];
     const [previous, last] = [ranges.at(-1), point > 0xffff ? 0x10ffff : point];
     if (previous?.[1] === point - 1) previous[1] = last;
@@ -61,13 +61,9 @@ function legacyCharset(name: string): Charset {
   };
 }
 
-export function charsetOf(name: string = 'UTF-8'): Charset {
-  if (/^utf-?8$/i.test(name)) return { name, isUtf8: true, byteLength: (text) => `strlen(${text})` };
-  const isKnown: boolean = iconv.encodingExists(name);
-  if (!isKnown || /^(hex|base64)$/i.test(name)) {
-    throw new PermanentError(`There is no encoding ${name}. Use one such as UTF-8, GBK, GB18030, Big5 or UTF-16.`);
-  }
-  if (/^(utf|ucs|cesu|unicode)/i.test(name)) return { name, isUtf8: false };
+export function charsetOf(name: string = 'utf-8'): Charset {
+  if (name === 'utf-8') return { name, isUtf8: true, byteLength: (text) => `strlen(${text})` };
+  if (name.startsWith('utf-16')) return { name, isUtf8: false };
   const charset = known.get(name) ?? legacyCharset(name);
   known.set(name, charset);
   return charset;

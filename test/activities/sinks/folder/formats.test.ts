@@ -37,6 +37,7 @@ test.each([
     '1\t\\N\n1\t\n1\t\\\\N\n1\ta\\tb\\nc\\rd\\b\\f\\v\n',
   ],
   ['text whose delimiter is in a number', 'select -1 as a, 2 as b', { format: 'text', delimiter: '-' }, '\\-1-2\n'],
+  ['csv whose tab is spelt out', strings('a'), { delimiter: '\\t' }, 'n\ts\n1\ta\n'],
   ['types', TYPED, { header: false }, '9223372036854775807,-0.50,inf,true,2026-03-01,2026-03-01 02:03:04.000005,\n'],
   [
     'jsonl',
