@@ -1,0 +1,215 @@
+import { describe, expect, test } from 'vitest';
+import { freshId } from '../../../../activities/digest.js';
+import { PermanentError, TransientError } from '../../../../workflows/definition/errors.js';
+import { cutOnce, DATABASES, useDatabases } from '../../../support/databases.js';
+import { testFolder } from '../../../support/folder.js';
+import { loadDirectly, openSteps } from '../../../support/steps.js';
+import { mysqlTable } from '../../../targets/mysql.js';
+import { postgresTable } from '../../../targets/postgres.js';
+import { sinkContract } from '../contract.js';
+
+const servers = useDatabases();
+
+sinkContract(
+  'mysql',
+  mysqlTable(() => servers.mysql),
+);
+sinkContract(
+  'postgres',
+  postgresTable(() => servers.postgres),
+);
+
+const from = { type: 'file', path: 'in.csv' };
+const load = async (csv: string, to: object) =>
+  loadDirectly(await testFolder({ 'in.csv': csv }), { from, to: { mode: 'append', ...to } });
+
+async function begin(csv: string, to: object) {
+  const folder = await testFolder({ 'in.csv': csv });
+  const job = { from, to: { mode: 'append', ...to } };
+  const staged = await (await openSteps(folder, job)).stage();
+  if (!staged) throw new Error('Nothing was staged.');
+  return { ...(await staged.begin()), abort: staged.abort, again: () => loadDirectly(folder, job) };
+}
+
+describe.each(DATABASES)('%s', (type) => {
+  const keyed = (values?: string) => servers.table(type, '(id int PRIMARY KEY, name varchar(20))', values);
+
+  test('overwrites one partition, however its value is spelled', async () => {
+    const table = await servers.table(type, '(id int, dt date)', "VALUES (1, '2026-01-02'), (2, '2026-02-01')");
+    await load('id\n3\n', { ...table, mode: 'overwrite', partition: { dt: '2026年1月2日' } });
+    expect(await servers.lines(table, 'id')).toEqual(['2', '3']);
+    await expect(load('id\n3\n', { ...table, mode: 'overwrite', partition: { dt: 'soon' } })).rejects.toThrow(
+      /Partition dt/,
+    );
+  });
+
+  test('overwrites what where names, and refuses rows outside it', async () => {
+    const table = await keyed("VALUES (1, 'a'), (5, 'b')");
+    const to = { ...table, mode: 'overwrite', where: 'id > 2 -- the recent ones' };
+    await load('id,name\n6,c\n', to);
+    await expect(load('id,name\n7,d\n2,e\n', to)).rejects.toThrow(/where is not true of 1 of the rows/);
+    expect(await servers.lines(table)).toEqual(['1|a', '6|c']);
+  });
+
+  test('does not overwrite a partitioned table whole by accident', async () => {
+    const table = await servers.table(type, '(id int) PARTITION BY HASH (id)');
+    await expect(load('id\n1\n', { ...table, mode: 'overwrite' })).rejects.toThrow(/is partitioned/);
+  });
+
+  test('upserts: the last row of a key wins, and other columns keep their values', async () => {
+    const definition = "(id int PRIMARY KEY, name varchar(20), kept varchar(9) DEFAULT 'default')";
+    const table = await servers.table(type, definition, "VALUES (1, 'a', 'mine'), (2, 'b', 'mine')");
+    expect(await load('id,name\n2,x\n3,y\n2,z\n', { ...table, mode: 'upsert' })).toMatchObject({ written: 3 });
+    expect(await servers.lines(table)).toEqual(['1|a|mine', '2|z|mine', '3|y|default']);
+    const keyless = await servers.table(type, '(id int)');
+    await expect(load('id\n1\n', { ...keyless, mode: 'upsert' })).rejects.toThrow(/needs a primary or unique key/);
+  });
+
+  test('a duplicate key fails the load, changes nothing, names no value and blocks nothing', async () => {
+    const table = await servers.table(type, '(name varchar(20) PRIMARY KEY)', "VALUES ('old')");
+    const delivery = await begin("name\nnew\nit's private\nit's private\n", { ...table, mode: 'overwrite' });
+    const error = await delivery.commit().catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(PermanentError);
+    expect(error.message).toMatch(/duplicate.*The table is unchanged/i);
+    expect(error.message).not.toContain('private');
+    expect(await delivery.abort()).toBe('withdrawn');
+    expect(await servers.lines(table)).toEqual(['old']);
+  });
+
+  test('a refusal early in a long load is reported', async () => {
+    const table = await servers.table(type, '(id int CHECK (id > 0), name text)');
+    const csv = `id,name\n0,private\n${`1,${'x'.repeat(1000)}\n`.repeat(8000)}`;
+    await expect(load(csv, table)).rejects.toThrow(/constraint.*The table is unchanged/i);
+    expect(await servers.lines(table)).toEqual([]);
+  });
+
+  test('matches listed columns by position, and names a column that is needed', async () => {
+    const table = await servers.table(type, '(a int, b int NOT NULL, c int, d int GENERATED ALWAYS AS (b * 2) STORED)');
+    await load('x,y\n1,2\n', { ...table, match: 'position', columns: ['c', 'B'] });
+    expect(await servers.lines(table)).toEqual(['null|2|1|4']);
+    await expect(load('a\n1\n', table)).rejects.toThrow(/The input lacks b/);
+    await expect(load('b,d\n1,2\n', table)).rejects.toThrow(/computes its column d/);
+  });
+
+  test('takes reserved words, Chinese and quotes as names, in both directions', async () => {
+    const quote = (name: string) =>
+      type === 'mysql' ? `\`${name.replaceAll('`', '``')}\`` : `"${name.replaceAll('"', '""')}"`;
+    const [source, target] = ['订单 "a\'`?', 'b.c'];
+    const columns = `(${['order', '名 称', 'a"`\'?:b'].map((name) => `${quote(name)} int`)}, PRIMARY KEY (${quote('order')}))`;
+    await servers[type].sql(`CREATE TABLE ${quote(source)} ${columns}; CREATE TABLE ${quote(target)} ${columns};
+      INSERT INTO ${quote(source)} VALUES (1, 2, 3), (4, 5, 6)`);
+    const server = { type, ...servers[type].options };
+    await loadDirectly(await testFolder(), {
+      from: { ...server, table: source, splitBy: '名 称', columns: ['order', '名 称', 'a"`\'?:b'] },
+      to: { ...server, table: quote(target), mode: 'upsert' },
+      parallelism: 2,
+    });
+    expect(await servers.lines({ type, table: quote(target) })).toEqual(['1|2|3', '4|5|6']);
+  });
+
+  test('a lone column keeps NULL, the empty string and end-of-data marks', async () => {
+    const values = "VALUES (NULL), (''), (concat(char_92, '.')), ('NULL'), (' ')".replace('char_92', 'chr(92)');
+    const [source, target] = [await servers.table(type, '(a text)', values), await servers.table(type, '(a text)')];
+    await loadDirectly(await testFolder(), { from: source, to: { ...target, mode: 'append' } });
+    expect(await servers.lines(target)).toEqual(await servers.lines(source));
+    expect(await servers.lines(target)).toHaveLength(5);
+  });
+
+  test('before and after each run once, though attempts race and repeat', async () => {
+    const [table, log] = [await keyed("VALUES (9, 'old')"), await servers.table(type, '(seen int)')];
+    const after = `INSERT INTO ${log.table} SELECT count(*) FROM ${table.table}`;
+    const delivery = await begin('id,name\n1,a\n2,b\n', { ...table, before: [`TRUNCATE ${table.table}`], after });
+    await Promise.all([delivery.commit(), delivery.commit()]);
+    await delivery.finish();
+    expect(await servers.lines(table)).toEqual(['1|a', '2|b']);
+    expect(await servers.lines(log)).toEqual(['2']);
+  });
+
+  test('a refused after fails the run, and the next neither blocks nor loads twice', async () => {
+    const table = await servers.table(type, '(id int)');
+    const delivery = await begin('id\n1\n', { ...table, after: 'no such statement' });
+    await expect(delivery.commit()).rejects.toThrow(/The rows have landed, but statement 1 of after/);
+    expect(await delivery.abort()).toBe('visible');
+    await delivery.again();
+    expect(await servers.lines(table)).toEqual(['1']);
+  });
+
+  test('a connection cut just after COMMIT leaves every row once', async () => {
+    const table = await servers.table(type, '(id int)');
+    const proxy = await cutOnce(table.port, ({ lastSent }) => lastSent.includes('COMMIT'));
+    const delivery = await begin('id\n1\n2\n', {
+      ...table,
+      port: proxy.port,
+      before: `INSERT INTO ${table.table} VALUES (0)`,
+    });
+    await expect(delivery.commit()).rejects.toThrow(TransientError);
+    expect(await servers.lines(table)).toEqual(['0', '1', '2']);
+    expect(await delivery.abort()).toBe('visible');
+    expect(await delivery.finish()).toMatchObject({ written: 2 });
+    expect(await servers.lines(table)).toEqual(['0', '1', '2']);
+  });
+
+  test('a connection cut in mid-transaction leaves the old rows, and abort takes the marker', async () => {
+    const table = await servers.table(type, '(id int)', 'VALUES (9)');
+    const proxy = await cutOnce(table.port, ({ lastSent }) => /LOAD DATA|FROM STDIN/.test(lastSent));
+    const delivery = await begin('id\n1\n', { ...table, port: proxy.port, mode: 'overwrite' });
+    await expect(delivery.commit()).rejects.toThrow(TransientError);
+    expect(await delivery.abort()).toBe('withdrawn');
+    expect(await servers.lines(table)).toEqual(['9']);
+    const id = delivery.result.kind === 'begun' && delivery.result.delivery;
+    expect(await servers[type].sql(`SELECT outcome FROM loadline_deliveries WHERE delivery = '${id}'`)).toEqual([
+      { outcome: 'aborted' },
+    ]);
+  });
+
+  test('an attempt that finds the marker aborted loads nothing', async () => {
+    const table = await servers.table(type, '(id int)', 'VALUES (9)');
+    const delivery = await begin('id\n1\n', { ...table, before: `TRUNCATE ${table.table}` });
+    const id = delivery.result.kind === 'begun' && delivery.result.delivery;
+    await servers[type].sql(`INSERT INTO loadline_deliveries (delivery, outcome) VALUES ('${id}', 'aborted')`);
+    await expect(delivery.commit()).rejects.toThrow(/was aborted/);
+    expect(await servers.lines(table)).toEqual(['9']);
+  });
+
+  test('a wrong password, a missing table and a view are permanent errors', async () => {
+    const table = await keyed();
+    const view = `v_${freshId()}`;
+    await servers[type].sql(`CREATE VIEW ${view} AS SELECT * FROM ${table.table}`);
+    for (const [change, message] of [
+      [{ password: 'wrong' }, /Check user/],
+      [{ table: 'absent' }, /absent/],
+      [{ table: view }, /is a view/],
+      [{ tls: true }, /Check tls/],
+    ] as const) {
+      await expect(load('id\n1\n', { ...table, ...change })).rejects.toMatchObject({
+        name: 'PermanentError',
+        message: expect.stringMatching(message),
+      });
+    }
+  });
+});
+
+describe('mysql', () => {
+  test('refuses an engine that cannot roll back, by name', async () => {
+    await expect(load('id\n1\n', await servers.table('mysql', '(id int) ENGINE = MyISAM'))).rejects.toThrow(/MyISAM/);
+  });
+
+  test('a warning that no rule foresaw fails the load', async () => {
+    const table = await servers.table('mysql', '(name varchar(20) CHARACTER SET gbk)');
+    await expect(load('name\n汉\n😀\n', table)).rejects.toThrow(/would skip or alter rows.*value: … for column/);
+    expect(await servers.lines(table)).toEqual([]);
+  });
+
+  test("keeps an id of 0, and leaves a default of NOW() in the server's zone", async () => {
+    const table = await servers.table('mysql', '(id int AUTO_INCREMENT PRIMARY KEY, at datetime DEFAULT NOW())');
+    await load('id\n0\n', table);
+    expect(await servers.lines(table, 'id, timestampdiff(minute, at, NOW()) BETWEEN 0 AND 20')).toEqual(['0|1']);
+  });
+
+  test('a LOAD DATA LOCAL in a statement gets no file from the worker', async () => {
+    const [folder, table] = [await testFolder({ 'own.txt': '7\n' }), await servers.table('mysql', '(id int)')];
+    const before = `LOAD DATA LOCAL INFILE '${folder}/own.txt' INTO TABLE ${table.table}`;
+    await expect(load('id\n1\n', { ...table, before })).rejects.toMatchObject({ name: 'PermanentError' });
+    expect(await servers.lines(table)).toEqual([]);
+  });
+});

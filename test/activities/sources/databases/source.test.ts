@@ -1,0 +1,205 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createConnection } from 'mysql2/promise';
+import pg from 'pg';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { freshId } from '../../../../activities/digest.js';
+import { expandRanges } from '../../../../activities/sources/databases/relations.js';
+import { MIN_SPLIT_ROWS } from '../../../../activities/sources/databases/splitting.js';
+import { TransientError } from '../../../../workflows/definition/errors.js';
+import { cutOnce, DATABASES, useDatabases } from '../../../support/databases.js';
+import { testFolder } from '../../../support/folder.js';
+import { loadDirectly, openSteps } from '../../../support/steps.js';
+import { readTable } from '../../../support/warehouse.js';
+
+const servers = useDatabases();
+
+const to = { type: 'hive', table: 'copy', mode: 'append' };
+const ids = async (folder: string) => (await readTable(folder, 'copy', 'ORDER BY id')).map(({ id }) => Number(id));
+const upTo = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
+
+async function read(from: object, job: object = {}, files = {}) {
+  const folder = await testFolder(files);
+  const steps = await openSteps(folder, { from, to, ...job });
+  const staged = await steps.stage();
+  const counts = await (await staged?.begin())?.finish();
+  return { folder, parts: staged?.parts, ...counts, rejects: await steps.rejects() };
+}
+
+test('ranges in a name keep their width, and have a limit', () => {
+  expect(expandRanges('d[9-10].t_[08-09]')).toEqual(['d9.t_08', 'd9.t_09', 'd10.t_08', 'd10.t_09']);
+  expect(() => expandRanges('t[0-999]_[0-999]')).toThrow(/more than/);
+});
+
+describe.each(DATABASES)('%s', (type) => {
+  const series = (count: number) => (type === 'mysql' ? `seq_1_to_${count}` : `generate_series(1, ${count}) AS seq`);
+  const server = () => ({ type, ...servers[type].options });
+
+  test('reads columns, expressions and a filter, after the session statements', async () => {
+    const table = await servers.table(type, '(id int, price decimal(5,2))', 'VALUES (1, 1.25), (2, 2.50)');
+    const [session, setting] =
+      type === 'mysql' ? ["SET @a = 'x'", '@a'] : ["SET my.a = 'x'", "current_setting('my.a')"];
+    const columns = ['ID', 'round(price * 100) AS cents', `${setting} AS a`, 'id'];
+    const { folder } = await read({ ...table, columns, session, where: 'id = 2 OR id = 3 -- not 1' });
+    const [row = {}, ...others] = await readTable(folder, 'copy');
+    expect([Object.keys(row), Object.values(row).map(String), others]).toEqual([
+      ['id', 'cents', 'a', 'id_2'],
+      ['2', '250', 'x', '2'],
+      [],
+    ]);
+  });
+
+  test('reads several queries, which must agree on their columns', async () => {
+    expect(
+      await ids((await read({ ...server(), query: ['SELECT 1 AS id;', 'SELECT 2 AS id -- two'] })).folder),
+    ).toEqual([1, 2]);
+    await expect(read({ ...server(), query: ['SELECT 1 AS id', 'SELECT 2 AS other'] })).rejects.toThrow(
+      /query 2 has the columns other/,
+    );
+  });
+
+  const anyCase = type === 'mysql' ? 'COLLATE utf8mb4_general_ci' : 'COLLATE "en-x-icu"';
+  test.each([
+    ['bigint', ['-9223372036854775808', '-1', '0', '0', '1', '9223372036854775807']],
+    ['decimal(30,0)', ['9'.repeat(30), `${'9'.repeat(29)}8`, `${'9'.repeat(29)}7`, `${'9'.repeat(29)}1`]],
+    [`varchar(9) ${anyCase}`, ["'a'", "'A'", "'a '", "'B'", "'b'", "'é'", "'Z'", "'汉'", "''", "'it''s'", "'😀'"]],
+    ['date', ["'2026-01-01'", "'2026-01-01'", "'1999-01-01'", "'2030-01-01'"]],
+  ])('ranges of a %s key lose and repeat nothing', async (keyType, keys) => {
+    const rows = ['NULL', ...keys, 'NULL'].map((key, index) => `(${index + 1}, ${key})`);
+    const table = await servers.table(type, `(id int, k ${keyType})`, `VALUES ${rows}`);
+    const { folder, parts } = await read({ ...table, columns: ['id'], splitBy: 'k' }, { parallelism: 3 });
+    expect(parts).toBeGreaterThan(1);
+    expect(await ids(folder)).toEqual(upTo(rows.length));
+  });
+
+  test('splits a large table by its primary key, and survives a connection cut in mid-read', async () => {
+    const count = MIN_SPLIT_ROWS * 1.2;
+    const table = await servers.table(
+      type,
+      '(id int PRIMARY KEY, name text)',
+      `SELECT seq, 'a,"b"' FROM ${series(count)}`,
+    );
+    await servers[type].sql(`ANALYZE ${type === 'mysql' ? 'TABLE' : ''} ${table.table}`);
+    const proxy = await cutOnce(table.port, ({ received }) => received > 500_000);
+    const folder = await testFolder();
+    const steps = await openSteps(folder, { from: { ...table, port: proxy.port }, to, parallelism: 2 });
+    await expect(steps.stage()).rejects.toThrow(TransientError);
+    const staged = await steps.stage();
+    expect(staged?.parts).toBe(2);
+    expect(await (await staged?.begin())?.finish()).toEqual({ read: count, written: count, rejected: 0 });
+    const summary = 'QUALIFY count(*) OVER (PARTITION BY id) > 1 OR name <> \'a,"b"\'';
+    expect(await readTable(folder, 'copy', summary)).toEqual([]);
+  });
+
+  test('reads a value of many megabytes', async () => {
+    const table = await servers.table(
+      type,
+      `(a ${type === 'mysql' ? 'longtext' : 'text'})`,
+      `VALUES (repeat('x"', 1500000))`,
+    );
+    expect(await readTable((await read(table)).folder, 'copy')).toEqual([{ a: 'x"'.repeat(1_500_000) }]);
+  });
+
+  test('reads table ranges over several connections, and misses no table in silence', async () => {
+    const [first, second] = [`a_${freshId()}`, `b_${freshId()}`];
+    for (const [index, database] of [first, second].entries()) {
+      await servers[type].sql(`CREATE DATABASE ${database}`);
+      const client = await connect(database);
+      for (const number of [0, 1])
+        await client.query(`CREATE TABLE t_0${number} AS SELECT ${2 * index + number + 1} AS id`);
+      if (index === 0) await client.query('CREATE TABLE t_02 AS SELECT 5 AS id');
+    }
+    const connections = { a: { ...server(), database: first }, b: { ...server(), database: second } };
+    const settings = { 'loadline.yaml': JSON.stringify({ connections }) };
+    const from = (table: string) => ({ connection: ['a', 'b'], table });
+    expect(await ids((await read(from('t_[00-01]'), {}, settings)).folder)).toEqual([1, 2, 3, 4]);
+    await expect(read(from('t_[00-02]'), {}, settings)).rejects.toThrow(new RegExp(`no table t_02 in .*${second}`));
+    const shards = [
+      { ...servers[type].options, database: first, table: 't_02' },
+      { ...servers[type].options, query: 'SELECT 6 AS id' },
+    ];
+    expect(await ids((await read({ ...server(), shards })).folder)).toEqual([5, 6]);
+  });
+
+  async function connect(database = servers[type].options.database) {
+    const options = { ...servers[type].options, database };
+    const client = type === 'mysql' ? await createConnection(options) : new pg.Client(options);
+    if (client instanceof pg.Client) await client.connect();
+    onTestFinished(() => client.end());
+    return client as { query(sql: string): Promise<unknown> };
+  }
+
+  test('reads onwards by id, and waits for a row that took its id but has not committed', async () => {
+    const [folder, table] = [await testFolder(), await servers.table(type, '(id bigint)', 'VALUES (0), (1), (2)')];
+    const load = () => loadDirectly(folder, { from: { ...table, incremental: { column: 'id', start: 1 } }, to });
+    expect(await load()).toMatchObject({ written: 2 });
+    expect(await load()).toMatchObject({ written: 0 });
+    const slow = await connect();
+    await slow.query('BEGIN');
+    await slow.query(`INSERT INTO ${table.table} VALUES (3)`);
+    await servers[type].sql(`INSERT INTO ${table.table} VALUES (4)`);
+    await Promise.all([load(), sleep(1000).then(() => slow.query('COMMIT'))]);
+    expect(await ids(folder)).toEqual([1, 2, 3, 4]);
+    await servers[type].sql(`INSERT INTO ${table.table} VALUES (NULL)`);
+    await expect(load()).rejects.toThrow(/rows whose id is NULL/);
+  });
+
+  test.each(type === 'mysql' ? ['datetime(6)', 'timestamp(6)'] : ['timestamp', 'timestamptz'])(
+    'reads onwards by a %s, behind the lag',
+    async (time) => {
+      const ago = (minutes: number) => `current_timestamp(6) - INTERVAL '${minutes}' MINUTE`;
+      const [folder, table] = [
+        await testFolder(),
+        await servers.table(
+          type,
+          `(id int, at ${time})`,
+          `VALUES (1, ${ago(600)}), (2, ${ago(90)}), (3, ${ago(-600)})`,
+        ),
+      ];
+      const load = (lag: string) =>
+        loadDirectly(folder, { from: { ...table, incremental: { column: 'at', lag } }, to });
+      await load('5h');
+      expect(await ids(folder)).toEqual([1]);
+      await load('1m');
+      await load('1m');
+      expect(await ids(folder)).toEqual([1, 2]);
+    },
+  );
+
+  test('holds to rowsPerSecond', async () => {
+    const started = performance.now();
+    expect(
+      await read({ ...server(), query: `SELECT seq AS id FROM ${series(100)}`, rowsPerSecond: 100 }),
+    ).toMatchObject({ written: 100 });
+    expect(performance.now() - started).toBeGreaterThan(950);
+  });
+
+  test('a date that has no value is a reject, by table and row', async () => {
+    const bad = type === 'mysql' ? '0000-00-00' : 'infinity';
+    const table = await servers.table(
+      type,
+      '(id int, note text, day date)',
+      `VALUES (1, 'a\nb', '2026-01-01'), (2, 'c', '${bad}')`,
+    );
+    expect(await read(table, { rejects: { max: 1 } })).toMatchObject({
+      written: 1,
+      rejects: [{ file: table.table, line: 2, offset: null, length: null, data: `2,c,${bad}` }],
+    });
+  });
+});
+
+test('zeroDates reads zero dates as NULL', async () => {
+  const table = await servers.table('mysql', '(a date, b datetime(3), c timestamp NOT NULL)', 'VALUES (0, 0, 0)');
+  await expect(read(table)).rejects.toThrow(/Column a holds a zero date/);
+  expect(await readTable((await read({ ...table, zeroDates: null })).folder, 'copy')).toEqual([
+    { a: null, b: null, c: null },
+  ]);
+});
+
+test('text with NUL in it, and NaN and infinity, arrive as they are', async () => {
+  const text = await servers.table('mysql', '(a text)', "VALUES ('a\\0b')");
+  expect(await readTable((await read(text)).folder, 'copy')).toEqual([{ a: 'a\0b' }]);
+  const from = await servers.table('postgres', '(a float8, b real)', "VALUES ('NaN', '-Infinity')");
+  const copy = await servers.table('postgres', '(a float8, b real)');
+  await read(from, { to: { ...copy, mode: 'append' } });
+  expect(await servers.lines(copy)).toEqual(['NaN|-Infinity']);
+});
