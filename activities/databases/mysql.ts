@@ -34,6 +34,11 @@ export function classifyMysqlError(error: unknown, server: MysqlServer): Error {
   const message = `${server.host}:${server.port}: ${withoutMysqlValues(messageOf(error))}`;
   if (errno === 1045 || errno === 1044) return new PermanentError(`${message}. Check user and password.`);
   if (codeOf(error)?.startsWith('HANDSHAKE_')) return new PermanentError(`${message}. Check tls.`);
+  if (/LOCAL INFILE command|requested the local file/.test(message)) {
+    return new PermanentError(
+      `${server.host}:${server.port} asked for a file of the worker's, and got none. Load files with a file source.`,
+    );
+  }
   const isRefusal = sqlState !== undefined && errno !== undefined && !PASSING_ERRORS.has(errno);
   return isRefusal ? new PermanentError(message) : new TransientError(message);
 }

@@ -116,6 +116,7 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
       const taken = await firstValue(database, `SELECT GET_LOCK('${name}', ${LOCK_WAIT_SECONDS})`);
       if (taken !== '1') throw new TransientError('An earlier attempt at this load is still running on the server.');
     },
+    unlock: (name) => database.execute(`SELECT RELEASE_LOCK('${name}')`),
     insertOnce: (sql) =>
       database.connection.query(sql).then(
         () => true,

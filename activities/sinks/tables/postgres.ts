@@ -5,6 +5,7 @@ import type { Context } from '../../context.js';
 import { KEEP_ALIVE_MS } from '../../databases/database.js';
 import { parseTableName } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase, type PostgresDatabase } from '../../databases/postgres.js';
+import { digest } from '../../digest.js';
 import { copyToFile } from '../../rows/encoding.js';
 import { identifier } from '../../rows/sql.js';
 import type { Shape, Sink } from '../sink.js';
@@ -78,12 +79,15 @@ function csvFormat(columns: readonly WrittenColumn[]): Omit<Shape, 'columns'> {
   };
 }
 
+const lockKey = (name: string): string => `x'${digest(name).slice(0, 16)}'::bigint`;
+
 function openWriter(database: PostgresDatabase, options: Options, context: Context): Writer {
   return {
     ...database,
     catalog: () => catalog(database, options),
     exists: async (table) => (await findPostgresTable(database, table)) !== undefined,
-    lock: (name) => database.execute(`SELECT pg_advisory_lock(('x' || left(md5('${name}'), 16))::bit(64)::bigint)`),
+    lock: (name) => database.execute(`SELECT pg_advisory_lock(${lockKey(name)})`),
+    unlock: (name) => database.execute(`SELECT pg_advisory_unlock(${lockKey(name)})`),
     insertOnce: (sql) =>
       database.client.query(sql).then(
         () => true,

@@ -4,7 +4,15 @@ import { literal } from '../../rows/sql.js';
 
 export const NOT_NULL: Rule = { broken: (value) => `${value} IS NULL`, reason: 'The column does not take NULL.' };
 
-export const VALID_JSON: Rule = { broken: (value) => `NOT json_valid(${value})`, reason: 'The value is not JSON.' };
+/** What DuckDB takes for JSON and databases do not: NaN, infinity and a trailing comma. */
+const LAX_JSON = literal('(?i)nan|inf|,\\s*[\\]}]');
+const JSON_STRING = literal('"(\\\\.|[^"\\\\])*"');
+
+export const VALID_JSON: Rule = {
+  broken: (value) => `NOT json_valid(${value}) OR (regexp_matches(${value}, ${LAX_JSON})
+    AND regexp_matches(regexp_replace(${value}, ${JSON_STRING}, '0', 'g'), ${LAX_JSON}))`,
+  reason: 'The value is not JSON.',
+};
 
 /** The bounds are SQL; `range` says them for people. */
 export function within(low: string | bigint, high: string | bigint, range: string = `${low} to ${high}`): Rule {

@@ -1,5 +1,12 @@
 /** What the family of tables shares: naming the target, matching its columns, and the rows that an overwrite replaces. */
-import { type Column, type ColumnType, STRING, sameName } from '../../../workflows/definition/column-types.js';
+import {
+  type Column,
+  type ColumnType,
+  isTemporal,
+  isText,
+  STRING,
+  sameName,
+} from '../../../workflows/definition/column-types.js';
 import type { TableOptions } from '../../../workflows/definition/connectors/relational.js';
 import type { Target } from '../../../workflows/definition/contract.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
@@ -129,11 +136,11 @@ export async function replacedRows(
     }
     engine ??= await Engine.open(context);
     const { sql } = convert(literal(value), STRING, column.type);
-    const [found] = await engine.rows(
-      `SELECT (${sql})${column.type.kind === 'boolean' ? '::INT' : ''}::VARCHAR AS text`,
-    );
+    const [found] = await engine.rows(`SELECT (${sql})::VARCHAR AS text`);
     if (typeof found?.text !== 'string') throw new PermanentError(`Partition ${key}: ${explainRefusal(value, column)}`);
-    conditions.push(`${quoting.identifier(column.name)} = ${quoting.literal(found.text)}`);
+    // MySQL compares a number with quoted text as a double, and a bit with it as bytes.
+    const operand = isText(column.type) || isTemporal(column.type) ? quoting.literal(found.text) : found.text;
+    conditions.push(`${quoting.identifier(column.name)} = ${operand}`);
   }
   return conditions.join(' AND ') || undefined;
 }

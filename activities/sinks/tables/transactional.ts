@@ -48,8 +48,9 @@ export interface Writer extends Database {
   /** Refuses a table that is missing, or cannot roll back. */
   catalog(): Promise<Catalog>;
   exists(table: TableName): Promise<boolean>;
-  /** Waits for a lock that is held until the connection closes. */
+  /** Waits for a lock that is held until `unlock`, or until the connection closes. */
   lock(name: string): Promise<void>;
+  unlock(name: string): Promise<void>;
   /** False if the row's key is taken. If by an open transaction, it waits to see how that ends. */
   insertOnce(insert: string): Promise<boolean>;
   /** Makes an empty temporary table with these columns of `table`, and `ROW_NUMBER`. */
@@ -143,17 +144,20 @@ class TransactionalSink implements Sink<Table, null> {
   }
 
   async commit(delivery: Delivery<Table>): Promise<{ written: number }> {
-    const writer = await this.#connectAlone(delivery);
-    const outcome = (await this.#outcome(writer, delivery)) ?? (await this.#land(writer, delivery));
-    if (outcome !== 'landed') throw new PermanentError('The delivery was aborted before it landed. Retry the run.');
-    await runAfter(this.options.after, writer, delivery.journal, this.context);
+    await this.#alone(delivery, async (writer) => {
+      const outcome = (await this.#outcome(writer, delivery)) ?? (await this.#land(writer, delivery));
+      if (outcome !== 'landed') throw new PermanentError('The delivery was aborted before it landed. Retry the run.');
+      await runAfter(this.options.after, writer, delivery.journal, this.context);
+    });
     // A marker says `landed` only if the server counted every row.
     return { written: delivery.rows };
   }
 
-  async abort(delivery: Delivery<Table>): Promise<boolean> {
-    const writer = await this.#connectAlone(delivery);
-    return (await this.#claim(writer, delivery, 'aborted')) || (await this.#outcome(writer, delivery)) === 'aborted';
+  abort(delivery: Delivery<Table>): Promise<boolean> {
+    return this.#alone(delivery, async (writer) => {
+      await this.#claim(writer, delivery, 'aborted');
+      return (await this.#outcome(writer, delivery)) === 'aborted';
+    });
   }
 
   /** Nothing outlives the transaction but its marker. */
@@ -203,10 +207,14 @@ class TransactionalSink implements Sink<Table, null> {
   }
 
   /** The marker does not cover `before` and `after`: one attempt's TRUNCATE could follow another's COMMIT. */
-  async #connectAlone({ id }: Delivery<Table>): Promise<Writer> {
+  async #alone<Result>({ id }: Delivery<Table>, work: (writer: Writer) => Promise<Result>): Promise<Result> {
     const writer = await this.#connect();
-    if (this.options.before.length + this.options.after.length > 0) await writer.lock(`loadline_${id}`);
-    return writer;
+    if (this.options.before.length + this.options.after.length === 0) return work(writer);
+    await writer.lock(`loadline_${id}`);
+    // A failure ends the attempt, and the connection with it.
+    const result = await work(writer);
+    await writer.unlock(`loadline_${id}`);
+    return result;
   }
 
   #claim(writer: Writer, { id, table }: Delivery<Table>, outcome: Outcome): Promise<boolean> {

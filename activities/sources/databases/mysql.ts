@@ -4,10 +4,10 @@ import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
 import { type MysqlServer, mysqlTableStatus, openMysqlDatabase } from '../../databases/mysql.js';
 import { qualified } from '../../databases/names.js';
-import { literal, sqlType } from '../../rows/sql.js';
+import { literal } from '../../rows/sql.js';
 import { integerType } from '../../sinks/tables/mysql-columns.js';
 import { mysqlCsv } from './mysql-rows.js';
-import { asSubquery, asText, type Field, type Reader, selectAll, selectFrom } from './reader.js';
+import { asSubquery, cast, type Field, type Reader, selectAll, selectFrom, temporalField } from './reader.js';
 
 /** The protocol's type codes. */
 const INTEGER_BITS: Readonly<Record<number, number>> = { 1: 8, 2: 16, 3: 32, 8: 64, 9: 24, 13: 15 };
@@ -22,14 +22,12 @@ const WRITE_TIMEOUT_SECONDS = 3600;
 
 export type ZeroDates = 'reject' | 'null';
 
-const cast = (type: ColumnType): Field['arrives'] => ({ sql: (text) => `${text}::${sqlType(type)}`, type });
-
+/** A zero date does not cast, so it is NULL unless it has a problem. */
 function temporal(name: string, kind: 'date' | 'timestamp' | 'timestamptz', zeroDates: ZeroDates): Field {
-  const field = { name, type: { kind }, isOrdered: true };
-  const isZero = (text: string): string => `starts_with(${text}, '0000-00-00')`;
-  if (zeroDates === 'null') return { ...field, arrives: asText((text) => `if(${isZero(text)}, NULL, ${text})`) };
-  const reason = literal(`Column ${name} holds a zero date. Set zeroDates: null to read it as NULL.`);
-  return { ...field, problem: (text) => `if(${isZero(text)}, ${reason}, NULL)` };
+  const field = temporalField(name, { kind });
+  const reason = `Column ${name} holds a zero date. Set zeroDates: null to read it as NULL.`;
+  const ofZero = zeroDates === 'null' ? 'NULL' : literal(reason);
+  return { ...field, problem: (text) => `if(starts_with(${text}, '0000-00-00'), ${ofZero}, ${field.problem(text)})` };
 }
 
 /** The text of a TIMESTAMP is in the session's zone, where an hour can come twice. */
@@ -79,6 +77,7 @@ export async function openMysqlReader(server: MysqlServer, zeroDates: ZeroDates,
   await database.execute(
     `SET NAMES utf8mb4, autocommit = 1, sql_select_limit = 18446744073709551615, net_write_timeout = ${WRITE_TIMEOUT_SECONDS}`,
   );
+  await database.execute('SET SESSION TRANSACTION READ ONLY');
   return {
     ...database,
     async table(name) {

@@ -5,11 +5,11 @@ import { firstValue } from '../../databases/database.js';
 import { enclosed } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase, type PostgresServer } from '../../databases/postgres.js';
 import { postgresType, splitPostgresType } from '../../databases/postgres-types.js';
-import { sqlType } from '../../rows/sql.js';
-import { asSubquery, type Field, type Reader, selectAll, selectFrom } from './reader.js';
+import { asSubquery, cast, type Field, type Reader, selectAll, selectFrom, temporalField } from './reader.js';
 
-/** The text of a value must not depend on how the server is set up. */
 const SESSION = {
+  default_transaction_read_only: 'on',
+  // The text of a value must not depend on how the server is set up.
   client_encoding: 'UTF8',
   DateStyle: 'ISO',
   IntervalStyle: 'postgres',
@@ -20,16 +20,16 @@ const SESSION = {
 function describeField(name: string, declared: string): Field {
   const type = postgresType(declared);
   if (!type) return { name, type: STRING, isOrdered: false, unsupported: declared };
+  if (isTemporal(type)) return temporalField(name, type);
   const kind = splitPostgresType(declared).name;
-  const isOrdered =
-    isInteger(type) || isTemporal(type) || /^(numeric|text|uuid|character( varying)?|bpchar)$/.test(kind);
+  const isOrdered = isInteger(type) || /^(numeric|text|uuid|character( varying)?|bpchar)$/.test(kind);
   const field = { name, type, isOrdered };
   if (type.kind === 'binary') return { ...field, arrives: { sql: (text) => `unhex(${text}[3:])`, type } };
   // The spaces that pad a char(n) are not part of its value.
   if (kind === 'character' || kind === 'bpchar') return { ...field, fetch: (column) => `${column}::text` };
-  // Decimals and times are left to the strict conversion, since they can be NaN, infinite or BC.
+  // A decimal can be NaN, so it is left to the strict conversion.
   const alwaysFits = isInteger(type) || ['boolean', 'float', 'double'].includes(type.kind);
-  return alwaysFits ? { ...field, arrives: { sql: (text) => `${text}::${sqlType(type)}`, type } } : field;
+  return alwaysFits ? { ...field, arrives: cast(type) } : field;
 }
 
 export async function openPostgresReader(server: PostgresServer, context: Context): Promise<Reader> {

@@ -1,6 +1,7 @@
-import { type Column, type ColumnType, isInteger, STRING } from '../../../workflows/definition/column-types.js';
+import { type Column, type ColumnType, isInteger } from '../../../workflows/definition/column-types.js';
 import type { Database } from '../../databases/database.js';
 import { enclosed, type TableName } from '../../databases/names.js';
+import { literal, sqlType } from '../../rows/sql.js';
 import type { Dialect } from '../../rows/text/scanner.js';
 
 export const CSV: Dialect = { delimiter: ',', quote: '"', nullValue: '\\N', keepsBlankLines: true };
@@ -16,7 +17,7 @@ export interface Field extends Column {
   /** DuckDB's SQL over the text that arrives, and its type. What is still text is then converted strictly. */
   readonly arrives?: { readonly sql: (text: string) => string; readonly type: ColumnType } | undefined;
   /** DuckDB's SQL over the text that gives the reason why the value is bad, or NULL. */
-  readonly problem?: ((text: string) => string) | undefined;
+  readonly problem?: (text: string) => string;
 }
 
 /** A table or a query, and which of its rows. JSON. */
@@ -73,4 +74,19 @@ export const asSubquery = (select: string): string => `${enclosed(select)} AS q`
 
 export const isWhole = (type: ColumnType): boolean => isInteger(type) || (type.kind === 'decimal' && type.scale === 0);
 
-export const asText = (sql: (text: string) => string): Field['arrives'] => ({ sql, type: STRING });
+/** For a type whose every value the server prints exactly, and DuckDB reads exactly. */
+export const cast = (type: ColumnType): Field['arrives'] => ({ sql: (text) => `${text}::${sqlType(type)}`, type });
+
+/** A date or time. Servers print them in one form, so a cast will do, but they also hold some that are in no calendar. */
+export function temporalField(name: string, type: ColumnType): Field & Required<Pick<Field, 'problem'>> {
+  const sql = (text: string): string => `TRY_CAST(${text} AS ${sqlType(type)})`;
+  const reason = literal(`Column ${name} holds no valid ${type.kind} from the year 1 on.`);
+  return {
+    name,
+    type,
+    isOrdered: true,
+    arrives: { sql, type },
+    problem: (text) => `CASE WHEN ${text} IS NULL THEN NULL
+      WHEN ${text} < '0001' OR suffix(${text}, 'BC') OR isfinite(${sql(text)}) IS NOT true THEN ${reason} END`,
+  };
+}

@@ -86,9 +86,9 @@ beforeAll(() => servers.postgres.sql('CREATE DOMAIN price AS numeric(5,2)'));
 
 const definition = (types: string[]) => `(id int, ${types.map((type, index) => `c${index} ${type}`).join(', ')})`;
 
-/** The last row is all NULL. */
-async function filled(type: DatabaseType) {
-  const cases = CASES[type];
+/** The last row is all NULL. A text format rejects bytes that are not UTF-8, so it is given none. */
+async function filled(type: DatabaseType, format?: string) {
+  const cases = CASES[type].map((c) => (format === 'csv' ? (c.map((sql) => sql.replace(/ff'$/, "7f'")) as Case) : c));
   const rows = Array.from({ length: TEXTS.length + 1 }, (_, row) => [row, ...cases.map((c) => c[row + 2] ?? 'NULL')]);
   await servers.mysql.sql("SET time_zone = '+00:00'");
   const table = await servers.table(
@@ -137,11 +137,11 @@ describe.each([
       await source.expectSame(back);
     });
 
-    test('returns exact from Parquet', async () => {
-      const [folder, source] = [await testFolder(), await filled(type)];
+    test.each(['parquet', 'csv'])('returns exact from %s', async (format) => {
+      const [folder, source] = [await testFolder(), await filled(type, format)];
       const back = await source.empty();
-      await copy(folder, source.table, { type: 'file', path: 'out', format: 'parquet' });
-      await copy(folder, { type: 'file', path: 'out/*.parquet', format: 'parquet' }, back);
+      await copy(folder, source.table, { type: 'file', path: 'out', format });
+      await copy(folder, { type: 'file', path: `out/*.${format}`, format }, back);
       await source.expectSame(back);
     });
   });
@@ -220,7 +220,7 @@ const ALTERED: Record<DatabaseType, Case[]> = {
     ['timestamp(3)', '2026-01-01 00:00:00.123', '2026-01-01 00:00:00.1234'],
     ['time(0)', '01:00:00', '01:00:00.5'],
     ['uuid', '123e4567-e89b-12d3-a456-426614174000', '123'],
-    ['jsonb', '[1]', '[1', '[NaN]', '"[1,]"'],
+    ['jsonb', '"[""info,]""]"', '[1', '[NaN]', '"[1,]"'],
   ],
 };
 

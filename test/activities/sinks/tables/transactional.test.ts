@@ -43,6 +43,14 @@ describe.each(DATABASES)('%s', (type) => {
     );
   });
 
+  test('tells partitions apart by a flag and by a number beyond a double', async () => {
+    const [flag, big] = [type === 'mysql' ? 'bit(1)' : 'boolean', '9'.repeat(29)];
+    const rows = `VALUES (1, true, ${big}1), (2, true, ${big}2), (3, false, ${big}1)`;
+    const table = await servers.table(type, `(id int, flag ${flag}, n decimal(30))`, rows);
+    await load('id\n4\n', { ...table, mode: 'overwrite', partition: { flag: 'yes', n: `${big}1` } });
+    expect(await servers.lines(table, 'id')).toEqual(['2', '3', '4']);
+  });
+
   test('overwrites what where names, and refuses rows outside it', async () => {
     const table = await keyed("VALUES (1, 'a'), (5, 'b')");
     const to = { ...table, mode: 'overwrite', where: 'id > 2 -- the recent ones' };

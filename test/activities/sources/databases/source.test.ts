@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { freshId } from '../../../../activities/digest.js';
 import { expandRanges } from '../../../../activities/sources/databases/relations.js';
 import { MIN_SPLIT_ROWS } from '../../../../activities/sources/databases/splitting.js';
-import { TransientError } from '../../../../workflows/definition/errors.js';
+import { PermanentError, TransientError } from '../../../../workflows/definition/errors.js';
 import { cutOnce, DATABASES, useDatabases } from '../../../support/databases.js';
 import { testFolder } from '../../../support/folder.js';
 import { loadDirectly, openSteps } from '../../../support/steps.js';
@@ -164,6 +164,22 @@ describe.each(DATABASES)('%s', (type) => {
       expect(await ids(folder)).toEqual([1, 2]);
     },
   );
+
+  test('a query cannot write', async () => {
+    const { table } = await servers.table(type, '(id int)', 'VALUES (1)');
+    await expect(read({ ...server(), query: `DELETE FROM ${table} RETURNING id` })).rejects.toThrow(PermanentError);
+    expect(await servers.lines({ type, table })).toEqual(['1']);
+  });
+
+  test('times that are in no calendar are rejects', async () => {
+    const bad = type === 'mysql' ? ['2026-00-01', '0000-01-01'] : ['-infinity', '0044-03-15 BC'];
+    const times = type === 'mysql' ? ['date', 'datetime'] : ['date', 'timestamp', 'timestamptz'];
+    const rows = times.flatMap((at) =>
+      bad.map((value) => `(${times.map((time) => (time === at ? `'${value}'` : 'NULL'))})`),
+    );
+    const table = await servers.table(type, `(${times.map((time, index) => `c${index} ${time}`)})`, `VALUES ${rows}`);
+    expect(await read(table, { rejects: { max: 9 } })).toMatchObject({ written: 0, rejected: rows.length });
+  });
 
   test('holds to rowsPerSecond', async () => {
     const started = performance.now();
