@@ -12,6 +12,8 @@ export async function startMariadb(flags: string[] = [], env: Record<string, str
   const common = [
     '--no-defaults',
     `--datadir=${join(folder, 'data')}`,
+    // A server that starts clears every temporary table in this folder, its own or not.
+    `--tmpdir=${folder}`,
     ...(process.getuid?.() === 0 ? ['--user=root'] : []),
   ];
   await run(await debianProgram('mariadb-install-db', 'mariadb-server'), [

@@ -61,7 +61,8 @@ function describeField(packet: FieldPacket, zeroDates: ZeroDates): Field {
     case CODE.datetime:
       return temporal(name, 'timestamp', zeroDates);
     case CODE.timestamp:
-      return { ...temporal(name, 'timestamptz', zeroDates), fetch: asInstant };
+      // In the hour that comes twice, a comparison depends on whether it uses an index.
+      return { ...temporal(name, 'timestamptz', zeroDates), fetch: asInstant, isOrdered: false };
   }
   const isString = STRING_CODES.includes(code);
   if (isString && packet.characterSet === BINARY_CHARSET) {

@@ -41,7 +41,7 @@ function splitKey(relation: FoundRelation, splitBy: string | undefined): Field |
   const key = requireField(relation, splitBy, 'splitBy');
   if (key.isOrdered) return key;
   throw new PermanentError(
-    `splitBy: ${key.name} cannot be cut into ranges. Use an integer, decimal, text or time column.`,
+    `splitBy: ${key.name} cannot be cut into ranges. Use an integer, decimal, text, date or datetime column.`,
   );
 }
 
