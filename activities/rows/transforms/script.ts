@@ -1,5 +1,146 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import { mkdir, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { PermanentError } from '../../../workflows/definition/errors.js';
+import { type ScriptOptions, shippedName } from '../../../workflows/definition/transforms.js';
+import { formatDuration } from '../../../workflows/definition/units.js';
+import type { Context } from '../../context.js';
+import type { Reject, RowContext, StagedRows } from '../chunk.js';
+import { copyLines } from '../encoding.js';
+import { rejectsChunk } from '../rejects-chunk.js';
+import { textChunks } from '../text/chunks.js';
+import type { TextInput } from '../text/layout.js';
+import type { Transform } from './index.js';
+import { runScript } from './script-process.js';
+import { type InputFault, inputFaults, inputLine, outputLayout } from './script-protocol.js';
 
-export function scriptTransform(_options: unknown, _files: unknown): never {
-  throw new PermanentError('The script transform is not built yet.');
+const REJECTS_PER_CHUNK = 10_000;
+const READ_BYTES = 2 ** 20;
+/** Node's timers fire at once beyond this. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** What tells an interpreter where it and its libraries are. Any other variable of the worker's may be a secret. */
+const INHERITED = [
+  ...['PATH', 'HOME', 'LD_LIBRARY_PATH', 'JAVA_HOME', 'CLASSPATH', 'NODE_PATH', 'PERL5LIB', 'GEM_PATH', 'R_LIBS'],
+  ...['PYTHONPATH', 'PYTHONHOME', 'PYENV_ROOT', 'PYENV_VERSION', 'VIRTUAL_ENV', 'CONDA_PREFIX'],
+];
+
+type ShippedFiles = Readonly<Record<string, string>>;
+
+async function* faultyRows(
+  input: StagedRows,
+  faults: readonly InputFault[],
+  faultIndex: string,
+  { engine }: RowContext,
+): AsyncGenerator<Reject[]> {
+  await engine.run(`CREATE TEMP TABLE faulty AS SELECT ${faultIndex} AS fault, to_json("__ row")::VARCHAR AS data
+    FROM (${input.select}) AS "__ row" WHERE ${faultIndex} IS NOT NULL`);
+  for (let start = 0; ; start += REJECTS_PER_CHUNK) {
+    const rows = await engine.rows(`FROM faulty WHERE rowid >= ${start} AND rowid < ${start + REJECTS_PER_CHUNK}`);
+    if (rows.length === 0) return;
+    yield rows.map(({ fault, data }) => {
+      const { column, reason } = faults[Number(fault)] as InputFault;
+      return { file: null, line: null, offset: null, length: null, column, reason, data: String(data) };
+    });
+  }
+}
+
+/** Cuts a file of lines into at most `count` runs of whole lines, none empty. Both ends of a run are included. */
+async function shares(path: string, count: number): Promise<{ start: number; end: number }[]> {
+  const { size } = await stat(path);
+  const found = [];
+  for (let start = 0; start < size; ) {
+    let end = start + Math.ceil((size - start) / (count - found.length)) - 1;
+    for await (const bytes of createReadStream(path, { start: end }) as AsyncIterable<Buffer>) {
+      const lineFeed = bytes.indexOf('\n');
+      end += lineFeed < 0 ? bytes.length : lineFeed;
+      if (lineFeed >= 0) break;
+    }
+    found.push({ start, end });
+    start = end + 1;
+  }
+  return found;
+}
+
+/** A shipped file may be named by its path in the job or, as in Hive, by its base name, even as the program. */
+function commandOf({ run, files }: ScriptOptions): string[] {
+  const [program = '', ...args] = run.map((word) => (files.includes(word) ? shippedName(word) : word));
+  return [files.map(shippedName).includes(program) ? `./${program}` : program, ...args];
+}
+
+/** Each process has a folder of its own, as each of Hive's tasks does. */
+async function workingFolder(options: ScriptOptions, files: ShippedFiles, context: Context): Promise<string> {
+  const folder = await context.scratch('script');
+  await mkdir(folder);
+  for (const path of options.files) {
+    const content = files[path];
+    if (content === undefined) throw new PermanentError(`${path} was not shipped. Name it without placeholders.`);
+    await writeFile(join(folder, shippedName(path)), content, { encoding: 'base64', mode: 0o700 });
+  }
+  return folder;
+}
+
+/** Gives the files that hold each process's output. The first failure ends the other processes. */
+async function runProcesses(options: ScriptOptions, files: ShippedFiles, lines: string, context: Context): Promise<string[]> {
+  const stop = new AbortController();
+  const signal = AbortSignal.any([context.signal, stop.signal]);
+  const { timeout = Infinity } = options;
+  const timeOut = (): void =>
+    stop.abort(new PermanentError(`The script ran for longer than its timeout of ${formatDuration(timeout)}.`));
+  const timer = timeout <= LONGEST_TIMER_MS ? setTimeout(timeOut, timeout) : undefined;
+  const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
+  try {
+    const running = (await shares(lines, options.processes)).map(async (share) => {
+      const [folder, output] = await Promise.all([workingFolder(options, files, context), context.scratch('output')]);
+      signal.throwIfAborted();
+      await runScript({
+        command: commandOf(options),
+        folder,
+        env: { ...inherited, LANG: 'C.UTF-8', TZ: context.timezone, TMPDIR: folder, ...options.env },
+        input: createReadStream(lines, { ...share, highWaterMark: READ_BYTES }),
+        output: createWriteStream(output, { highWaterMark: READ_BYTES }),
+        signal,
+      });
+      return output;
+    });
+    return await Promise.all(running);
+  } finally {
+    clearTimeout(timer);
+    stop.abort();
+  }
+}
+
+export function scriptTransform(options: ScriptOptions, files: ShippedFiles): Transform {
+  return {
+    columns: async () => options.output,
+    async *run(input, context) {
+      const { engine, signal } = context;
+      const faults = inputFaults(input.columns, options.escape);
+      const cases = faults.map(({ condition }, index) => `WHEN ${condition} THEN ${index}`);
+      const faultIndex = faults.length > 0 ? `CASE ${cases.join(' ')} END` : 'NULL';
+      const lines = await context.scratch('input');
+      const sent = await copyLines(
+        `SELECT ${inputLine(input.columns, options.escape)} FROM (${input.select}) WHERE ${faultIndex} IS NULL`,
+        { engine, newFile: () => lines },
+        'tsv',
+      );
+      const [all] = await engine.rows(`SELECT count(*) AS count FROM (${input.select})`);
+      if (sent.rows !== Number(all?.count)) {
+        for await (const rejects of faultyRows(input, faults, faultIndex, context)) {
+          yield rejectsChunk(options.output.length, rejects);
+        }
+      }
+
+      const outputs = await runProcesses(options, files, lines, context);
+      await rm(lines);
+      const { layout, fields } = outputLayout(options.output, options.escape);
+      function* printed(): Generator<TextInput> {
+        for (const [index, path] of outputs.entries()) {
+          const name = outputs.length > 1 ? `the output of script process ${index + 1}` : "the script's output";
+          yield { name, bytes: createReadStream(path, { highWaterMark: READ_BYTES, signal }), offset: 0, line: 1, layout };
+        }
+      }
+      for await (const chunk of textChunks(printed(), context)) yield { ...chunk, fields };
+    },
+  };
 }

@@ -12,7 +12,7 @@ const mismatch = (token: string, kind: string): string =>
 function flagged(number: string, flags: string, width: number): string {
   if (!/[+0,]/.test(flags)) return number;
   const sign = `CASE WHEN starts_with(_number, '-') THEN '-' ELSE '${flags.includes('+') ? '+' : ''}' END`;
-  const whole = String.raw`regexp_extract(_number, '[^-.]+')`;
+  const whole = `regexp_extract(_number, '[^-.]+')`;
   const grouped = String.raw`ltrim(reverse(regexp_replace(reverse(${whole}), '(\d{3})', '\1,', 'g')), ',')`;
   const digits = String.raw`${flags.includes(',') ? grouped : whole} || regexp_extract(_number, '\.\d+')`;
   const zeros = flags.includes('0') ? `repeat('0', ${width} - length(${sign} || ${digits}))` : "''";

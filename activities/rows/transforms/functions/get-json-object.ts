@@ -1,5 +1,6 @@
 /** Hive's get_json_object. A constant path without wildcards is DuckDB's own extraction; the rest walks as Hive does. */
 import { literal } from '../../sql.js';
+import { isScientificInJava, scientific } from '../java-number.js';
 import { bound, type Call, expectArguments } from './call.js';
 
 const { raw } = String;
@@ -20,15 +21,6 @@ const MEND = raw`(document) AS ${joined(
       '',
     )} END)`,
   '',
-)}`;
-
-/** Java writes a double below 0.001, or from ten million up, as 1.5E7. */
-const SCIENTIFIC = `(number) AS ${bound(
-  '_plain',
-  `split_part(ltrim(number, '-'), 'e', 1)`,
-  `regexp_extract(number, '^-') || regexp_replace(regexp_replace(trim(replace(_plain, '.', ''), '0'), '^.', '\\0.'), '\\.$', '.0')
-    || 'E' || (coalesce(TRY_CAST(split_part(number, 'e', 2) AS INT), 0) + length(split_part(_plain, '.', 1)) - 1
-      - length(regexp_extract(replace(_plain, '.', ''), '^0*')))`,
 )}`;
 
 /** The matches among an array's elements. DuckDB takes a wildcard only in a constant path. */
@@ -73,8 +65,8 @@ function textAt(document: string, path: string): string {
   return bound(
     '_value',
     `TRY(json_extract_string(${document}, ${path}))`,
-    raw`CASE WHEN (contains(_value, '.') OR contains(_value, 'e')) AND regexp_matches(_value, '^-?(\d{8,}\.|0\.000|[\d.]+e)')
-      THEN CASE WHEN TRY(json_type(${document}, ${path})) = 'DOUBLE' THEN hive_scientific(_value) ELSE _value END ELSE _value END`,
+    `CASE WHEN (contains(_value, '.') OR contains(_value, 'e')) AND ${isScientificInJava('_value')}
+      THEN CASE WHEN TRY(json_type(${document}, ${path})) = 'DOUBLE' THEN ${scientific('_value')} ELSE _value END ELSE _value END`,
   );
 }
 
@@ -83,7 +75,6 @@ export function getJsonObject(call: Call): string {
   const { args, constants, define } = call;
   const [document, path] = [`${args[0]}::VARCHAR`, constants[1]];
   define('hive_mend', MEND);
-  define('hive_scientific', SCIENTIFIC);
   const mended = `CASE WHEN json_valid(_document) THEN _document
     ELSE ${bound('_mended', 'hive_mend(_document)', 'CASE WHEN json_valid(_mended) THEN _mended END')} END`;
   const walked = (pathSql: string): string => {

@@ -85,3 +85,42 @@ export const FUNCTION_CASES: [expression: string, result: string | null][] = [
   ["date_add('2026-02-28', 1)", '2026-03-01'],
   ["date_sub('2026-03-01 10:00:00', 1)", '2026-02-28'],
 ];
+
+/** A value of each type, and the text that a script is sent for it. */
+export const SCRIPT_CASES: [expression: string, text: string][] = [
+  ['cast(null as int)', '\\N'],
+  ["cast('9007199254740993' as bigint)", '9007199254740993'],
+  ['true', 'true'],
+  ["cast('1.5' as decimal(5,2))", '1.50'],
+  ["cast('2' as double)", '2.0'],
+  ["cast('12345678.5' as double)", '1.23456785E7'],
+  ["cast('0.0001' as double)", '1.0E-4'],
+  ["cast('-Infinity' as double)", '-Infinity'],
+  ["cast('0.1' as float)", '0.1'],
+  ["date '2026-03-01'", '2026-03-01'],
+  ["timestamp '2026-03-01 02:03:04'", '2026-03-01 02:03:04'],
+  ["timestamp '2026-03-01 02:03:04.120'", '2026-03-01 02:03:04.12'],
+  ["unhex('00FF')", 'AP8='],
+  ["'中文'", '中文'],
+];
+
+export const WEEKDAY_SCRIPT = `#!/usr/bin/env python3
+import datetime, sys
+for row in sys.stdin:
+    fields = row.rstrip('\\n').split('\\t')
+    fields[2] = str(datetime.datetime.fromtimestamp(float(fields[2])).isoweekday())
+    print('\\t'.join(fields))
+`;
+
+/** The first two fall on the day before in UTC. */
+export const RATINGS: [movie: string, rate: string | null, time: string, uid: string][] = [
+  ['10', '5', '978300760', '1'],
+  ['20', null, '978824291', '1'],
+  ['30', '3', '978867000', '2'],
+];
+
+export const WEEKDAYS = [
+  [10, 5, 1, 1],
+  [20, null, 7, 1],
+  [30, 3, 7, 2],
+];

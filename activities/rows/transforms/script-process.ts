@@ -1,0 +1,79 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Readable, Writable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { codeOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import { counted } from '../../../workflows/definition/units.js';
+
+const STDERR_BYTES_KEPT = 2000;
+
+/**
+ * Runs the command, which reaches it as arguments and is never parsed by the shell.
+ * - The first line ends the process group when descriptor 3 closes, as it does even when the worker is killed.
+ * - The two `cat`s give the script real pipes. Node's are sockets, on which opening /dev/stdin fails.
+ * - `wc` counts what the script left unread, however little, and descriptor 4 reports that with the exit status.
+ */
+const SUPERVISOR = `
+(read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 4>&- &
+exec 3<&-
+command -p cat | { (exec "$@" 4>&-); status=$?; echo $status $(command -p wc -c) >&4; } | command -p cat
+`;
+
+export interface ScriptProcess {
+  readonly command: readonly string[];
+  readonly folder: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly input: Readable;
+  readonly output: Writable;
+  readonly signal: AbortSignal;
+}
+
+function failureOf(program: string | undefined, status: number, unread: number): string | undefined {
+  if (status === 126 || status === 127) {
+    return `The script could not be started (status ${status}). Install ${program} on the worker, or list it in files.`;
+  }
+  if (status !== 0) return `The script exited with status ${status}.`;
+  if (unread === 0) return undefined;
+  return `The script ended with ${counted(unread, 'byte')} of its input unread. It must read to the end.`;
+}
+
+/** Resolves only once all input was read, all output is written and the status is 0. Nothing that it started survives. */
+export async function runScript({ command, folder, env, input, output, signal }: ScriptProcess): Promise<void> {
+  const child = spawn('/bin/sh', ['-c', SUPERVISOR, 'script', ...command], {
+    cwd: folder,
+    env,
+    detached: true,
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
+  });
+  let stderr = Buffer.alloc(0);
+  child.stderr.on('data', (bytes: Buffer) => {
+    stderr = Buffer.concat([stderr, bytes]).subarray(-STDERR_BYTES_KEPT);
+  });
+  const withStderr = (message: string): string =>
+    stderr.length === 0 ? message : `${message} The end of its stderr:\n${stderr.toString().trim()}`;
+  const endGroup = (): void => void child.stdio[3]?.destroy();
+  const [stderrEnded, exited] = [once(child.stderr, 'close', { signal }), once(child, 'exit', { signal })];
+  try {
+    const [report, [supervisorStatus]] = await Promise.all([
+      text(child.stdio[4] as Readable),
+      exited,
+      exited.then(endGroup),
+      stderrEnded,
+      // A supervisor that dies breaks this pipe, and its status says more than the broken pipe does.
+      pipeline(input, child.stdin, { signal }).catch((error: unknown) => {
+        if (codeOf(error) !== 'EPIPE') throw error;
+      }),
+      pipeline(child.stdout, output, { signal }),
+    ]);
+    const [, status, unread] = /^(\d+) (\d+)\n$/.exec(report) ?? [];
+    if (supervisorStatus !== 0 || !status) throw new TransientError(withStderr('The script was killed.'));
+    const failure = failureOf(command[0], Number(status), Number(unread));
+    if (failure) throw new PermanentError(withStderr(failure));
+  } catch (error) {
+    if (signal.reason instanceof PermanentError) throw new PermanentError(withStderr(signal.reason.message));
+    throw signal.aborted ? signal.reason : error;
+  } finally {
+    endGroup();
+  }
+}
