@@ -77,7 +77,10 @@ export function inputFaults(columns: readonly Column[], escapes: boolean): Input
 }
 
 /** How the script's lines become fields, and the types that those arrive in. */
-export function outputLayout(columns: readonly Column[], escapes: boolean): { layout: TextLayout; fields: ColumnType[] } {
+export function outputLayout(
+  columns: readonly Column[],
+  escapes: boolean,
+): { layout: TextLayout; fields: ColumnType[] } {
   const decoded = (index: number): string => `TRY(from_base64(${textField(index)}))`;
   const undecodable = columns.flatMap(({ name, type }, index) =>
     type.kind === 'binary'

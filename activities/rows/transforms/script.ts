@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { mkdir, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -27,6 +28,12 @@ const INHERITED = [
 
 type ShippedFiles = Readonly<Record<string, string>>;
 
+/** A range of bytes, both ends included. */
+interface Share {
+  readonly start: number;
+  readonly end: number;
+}
+
 async function* faultyRows(
   input: StagedRows,
   faults: readonly InputFault[],
@@ -45,10 +52,10 @@ async function* faultyRows(
   }
 }
 
-/** Cuts a file of lines into at most `count` runs of whole lines, none empty. Both ends of a run are included. */
-async function shares(path: string, count: number): Promise<{ start: number; end: number }[]> {
+/** Cuts a file of lines into at most `count` runs of whole lines, none empty. */
+async function shares(path: string, count: number): Promise<Share[]> {
   const { size } = await stat(path);
-  const found = [];
+  const found: Share[] = [];
   for (let start = 0; start < size; ) {
     let end = start + Math.ceil((size - start) / (count - found.length)) - 1;
     for await (const bytes of createReadStream(path, { start: end }) as AsyncIterable<Buffer>) {
@@ -81,9 +88,15 @@ async function workingFolder(options: ScriptOptions, files: ShippedFiles, contex
 }
 
 /** Gives the files that hold each process's output. The first failure ends the other processes. */
-async function runProcesses(options: ScriptOptions, files: ShippedFiles, lines: string, context: Context): Promise<string[]> {
+async function runProcesses(
+  options: ScriptOptions,
+  files: ShippedFiles,
+  lines: string,
+  context: Context,
+): Promise<string[]> {
   const stop = new AbortController();
   const signal = AbortSignal.any([context.signal, stop.signal]);
+  setMaxListeners(0, signal);
   const { timeout = Infinity } = options;
   const timeOut = (): void =>
     stop.abort(new PermanentError(`The script ran for longer than its timeout of ${formatDuration(timeout)}.`));
@@ -137,7 +150,13 @@ export function scriptTransform(options: ScriptOptions, files: ShippedFiles): Tr
       function* printed(): Generator<TextInput> {
         for (const [index, path] of outputs.entries()) {
           const name = outputs.length > 1 ? `the output of script process ${index + 1}` : "the script's output";
-          yield { name, bytes: createReadStream(path, { highWaterMark: READ_BYTES, signal }), offset: 0, line: 1, layout };
+          yield {
+            name,
+            bytes: createReadStream(path, { highWaterMark: READ_BYTES, signal }),
+            offset: 0,
+            line: 1,
+            layout,
+          };
         }
       }
       for await (const chunk of textChunks(printed(), context)) yield { ...chunk, fields };

@@ -1,12 +1,39 @@
-import { repeatedName } from '../../../workflows/definition/column-types.js';
+import { repeatedName, STRING, sameName } from '../../../workflows/definition/column-types.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
-import { queryChunk, type StagedRows } from '../chunk.js';
+import { type Chunk, fieldName, queryChunk, type StagedRows } from '../chunk.js';
 import { type TypedField, typedField } from '../duckdb-types.js';
 import { Engine } from '../engine.js';
 import { stagedRows } from '../staged-rows.js';
 import type { Transform } from './index.js';
 import { exposeInput, userSelect, withoutValues } from './user-sql.js';
+
+/** Not a column of the result: where it is not NULL, it is the reason why the row is a reject. */
+const REJECT_COLUMN = '_reject';
+
+interface Statement {
+  readonly select: string;
+  readonly fields: readonly TypedField[];
+  readonly rejects: boolean;
+}
+
+function resultChunk(engine: Engine, { select, fields, rejects }: Statement): Chunk {
+  const values = [...fields.map(({ sql }) => sql), ...(rejects ? [`${REJECT_COLUMN}::VARCHAR`] : [])];
+  const types = fields.map(({ field }) => field);
+  const query = queryChunk(
+    engine,
+    `SELECT ${values.join(', ')} FROM (${select})`,
+    rejects ? [...types, STRING] : types,
+  );
+  const withProblem = <Rows extends { readonly select: string }>(rows: Rows): Rows =>
+    rejects ? { ...rows, select: `SELECT *, ${fieldName(fields.length)} AS problem FROM (${rows.select})` } : rows;
+  return {
+    fields: types,
+    hasProblemColumn: rejects,
+    quick: query.quick && withProblem(query.quick),
+    inspect: () => query.inspect().then(withProblem, (error: unknown) => Promise.reject(withoutValues(error))),
+  };
+}
 
 export function sqlTransform(sql: string): Transform {
   async function bind(
@@ -14,13 +41,15 @@ export function sqlTransform(sql: string): Transform {
     input: StagedRows,
     folders: readonly string[],
     context: Context,
-  ): Promise<{ select: string; fields: TypedField[] }> {
+  ): Promise<Statement> {
     await exposeInput(engine, input, folders, context);
     const select = await userSelect(engine, sql, context);
-    const fields = (await engine.describe(select)).map(typedField);
-    const repeated = repeatedName(fields.map(({ name }) => name));
+    const columns = await engine.describe(select);
+    const repeated = repeatedName(columns.map(({ name }) => name));
     if (repeated) throw new PermanentError(`The SQL gives two columns named ${repeated}. Rename one with AS.`);
-    return { select, fields };
+    const fields = columns.filter(({ name }) => !sameName(name, REJECT_COLUMN)).map(typedField);
+    if (fields.length === 0) throw new PermanentError(`The SQL gives no column besides ${REJECT_COLUMN}.`);
+    return { select, fields, rejects: fields.length < columns.length };
   }
   return {
     async columns(input, context) {
@@ -28,16 +57,7 @@ export function sqlTransform(sql: string): Transform {
       return fields.map(({ name, type }) => ({ name, type }));
     },
     async *run(input, context) {
-      const { select, fields } = await bind(context.engine, input, [context.workspace], context);
-      const chunk = queryChunk(
-        context.engine,
-        `SELECT ${fields.map((field) => field.sql).join(', ')} FROM (${select})`,
-        fields.map(({ field }) => field),
-      );
-      yield {
-        ...chunk,
-        inspect: () => chunk.inspect().catch((error: unknown) => Promise.reject(withoutValues(error))),
-      };
+      yield resultChunk(context.engine, await bind(context.engine, input, [context.workspace], context));
     },
   };
 }

@@ -29,6 +29,11 @@ interface Parse {
 
 const ONE_SELECT = 'The SQL must be one SELECT over the table input.';
 
+/** The tree's numbers must go back as they came: DuckDB tells 100.0 from 100, and some have 64 bits. */
+const boxNumbers = (json: string): string =>
+  json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.e+-]*)/gi, (token, number) => (number ? `{"#":"${number}"}` : token));
+const unboxNumbers = (json: string): string => json.replace(/\{"#":"([^"]+)"\}/g, '$1');
+
 function parserAdvice(sql: string): string {
   if (/\\['"]/.test(sql)) return " A backslash escapes nothing here: write a quote inside a string as ''.";
   if (/\blateral\s+view\b/i.test(sql)) return ' In place of LATERAL VIEW explode(x), select unnest(x).';
@@ -38,10 +43,7 @@ function parserAdvice(sql: string): string {
 
 export async function parseSelect(engine: Engine, sql: string): Promise<Parse> {
   const [row] = await engine.rows(`SELECT json_serialize_sql(${literal(sql)})::VARCHAR AS tree`);
-  // A 64-bit position that means "nowhere" would not survive as a number.
-  const tree: Parse = JSON.parse(String(row?.tree), (key, value) =>
-    key.startsWith('query_location') ? undefined : value,
-  );
+  const tree: Parse = JSON.parse(boxNumbers(String(row?.tree)));
   if (tree.error_type === 'parser') {
     throw new PermanentError(`The SQL is not valid: ${tree.error_message}.${parserAdvice(sql)}`);
   }
@@ -50,7 +52,9 @@ export async function parseSelect(engine: Engine, sql: string): Promise<Parse> {
 }
 
 export async function toSql(engine: Engine, tree: Parse): Promise<string> {
-  const [row] = await engine.rows(`SELECT json_deserialize_sql(${literal(JSON.stringify(tree))}) AS text`);
+  const [row] = await engine.rows(
+    `SELECT json_deserialize_sql(${literal(unboxNumbers(JSON.stringify(tree)))}) AS text`,
+  );
   return String(row?.text);
 }
 

@@ -67,9 +67,10 @@ function explainBinding(error: unknown, sql: string): string {
 export function withoutValues(error: unknown): unknown {
   if (!(error instanceof QueryError) || /^Out of Memory|format_string: /.test(error.message)) return error;
   const [firstLine = ''] = withoutStatement(error).split('\n');
-  const message = firstLine.replace(/(?<!\w)["'(].*["')]|["'].*|(?<![\w(,])-?\d[\d.e+-]*/g, '…');
+  const message = firstLine.replace(/(?<!\w)(?:["'].*|-?\d.*)/, '…');
+  const [cast = ''] = /(?<=') to [A-Z][A-Z\d(),]+(?= when|$)/.exec(firstLine) ?? [];
   const advice = message.startsWith('Conversion') ? ' TRY_CAST gives NULL for such a value.' : '';
-  return new PermanentError(`The SQL failed on a row: ${message.replace(/[.!]$/, '')}.${advice}`);
+  return new PermanentError(`The SQL failed on a row: ${message.replace(/[.!]$/, '')}${cast}.${advice}`);
 }
 
 /**

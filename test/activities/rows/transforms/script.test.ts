@@ -10,7 +10,9 @@ import { transformed } from './support.js';
 
 const columns = (...specs: string[]) =>
   specs.map((spec) => ({ name: spec.split(' ')[0], type: spec.split(' ')[1] ?? 'string' }));
-const script = (run: string | string[], output = columns('a'), options = {}) => [{ script: { run, output, ...options } }];
+const script = (run: string | string[], output = columns('a'), options = {}) => [
+  { script: { run, output, ...options } },
+];
 const sh = (text: string) => ['sh', '-c', text];
 const lenient = { rejects: { max: 'unlimited' } };
 const numbers = (count: number) => Array.from({ length: count }, (_, at) => ({ a: String(at) }));
@@ -32,8 +34,11 @@ test('each type reaches the script as Hive spells it', async () => {
 });
 
 test('binary travels as base64', async () => {
-  const transform = [{ sql: "select unhex(a) as a from input" }, ...script('cat', columns('a binary'))];
-  const { rows } = await transformed([{ a: '00FF0A' }, { a: null }], [...transform, { sql: 'select hex(a) as a from input' }]);
+  const transform = [{ sql: 'select unhex(a) as a from input' }, ...script('cat', columns('a binary'))];
+  const { rows } = await transformed(
+    [{ a: '00FF0A' }, { a: null }],
+    [...transform, { sql: 'select hex(a) as a from input' }],
+  );
   expect(rows).toEqual([{ a: '00FF0A' }, { a: null }]);
 });
 
@@ -63,7 +68,10 @@ test('values that the script would misread are rejects', async () => {
 });
 
 test("with escape, the script sees Hive's escapes and any text comes back", async () => {
-  const seen = await transformed([{ a: 'a\tb\\\n', b: null }], script(['tr', '\\\\\t', '/|'], columns('a'), { escape: true }));
+  const seen = await transformed(
+    [{ a: 'a\tb\\\n', b: null }],
+    script(['tr', '\\\\\t', '/|'], columns('a'), { escape: true }),
+  );
   expect(seen.rows).toEqual([{ a: 'a/tb///n|//N' }]);
   const text = fc.string({ unit: fc.constantFrom(...'\\\t\n\rtnrN"中') }).filter((value) => value !== '\\N');
   const rows = fc.sample(fc.record({ a: fc.option(text), b: text }), { seed: 7, numRuns: 500 });
@@ -119,7 +127,7 @@ test.each([
   expect(failure).toMatchObject({ name: 'PermanentError', message: expect.stringMatching(message) });
 });
 
-describe("nothing that a script started outlives it", () => {
+describe('nothing that a script started outlives it', () => {
   const project = useProject();
 
   /** A grandchild that listens on a port for as long as it lives. */

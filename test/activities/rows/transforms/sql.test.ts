@@ -32,8 +32,12 @@ test('a column wins over a keyword for the time', async () => {
   expect(await selected('select localtime from input', [{ localtime: 'noon' }])).toEqual([{ localtime: 'noon' }]);
 });
 
-test('a call without an alias is named as it was written', async () => {
-  expect(await selected('select nvl(a, a) from input')).toEqual([{ 'nvl(a, a)': '1' }]);
+test('a reason in _reject makes the row a reject', async () => {
+  const sql = "select case when a < '0' then 'negative amount' end as _reject, a::int as n from input";
+  const result = await transformed([{ a: '1' }, { a: '-2' }], [{ sql }], { rejects: { max: 1 } });
+  expect(result).toMatchObject({ read: 2, written: 1, rejects: [{ reason: 'negative amount', data: '["-2"]' }] });
+  expect(result.rows).toEqual([{ n: 1 }]);
+  expect(await selected(sql)).toEqual([{ n: 1 }]);
 });
 
 test('checks have the same functions and the same clock', async () => {
@@ -47,6 +51,7 @@ test.each([
   ['select *, upper(a) as a from input', /two columns named a/],
   ['select * from input x, input y', /two columns named a/],
   ['select a from input; select a from input', /one SELECT/],
+  ['select a as _reject from input', /no column besides/],
   ['selec a from input', /not valid/],
   ['select a from input where a = "paid"', /write 'paid'/],
   ['select get_json_object(a, "$.b") as b from input', /write '\$\.b'/],

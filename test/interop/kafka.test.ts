@@ -1,0 +1,255 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import type { Context } from '../../activities/context.js';
+import type { Position } from '../../activities/sources/kafka/offsets.js';
+import { openKafka } from '../../activities/sources/kafka/source.js';
+import type { PlanRequest } from '../../activities/sources/source.js';
+import { kafkaSource } from '../../workflows/definition/connectors/kafka.js';
+import { type Kafka, startKafka } from '../services/kafka.js';
+import { freePort, until } from '../services/process.js';
+import { testFolder } from '../support/folder.js';
+import { useProject } from '../support/project.js';
+import { attemptIn, loadDirectly } from '../support/steps.js';
+import { readTable } from '../support/warehouse.js';
+import { paloTable } from '../targets/palo.js';
+
+let kafka: Kafka;
+beforeAll(async () => {
+  kafka = await startKafka();
+});
+afterAll(() => kafka?.stop());
+
+const ID = { name: 'id', type: 'bigint' };
+const ids = (from: number, to: number) => Array.from({ length: to - from }, (_, at) => from + at);
+const events = (list: number[], partitions = 1) =>
+  list.map((id) => ({ value: JSON.stringify({ id, name: `名 ${id}` }), partition: id % partitions }));
+
+const jobOf = (topic: string, from: object = {}) => ({
+  timezone: 'Asia/Shanghai',
+  from: { type: 'kafka', brokers: kafka.brokers, topic, columns: [ID], ...from },
+  to: { type: 'hive', table: 'events', mode: 'append' },
+});
+
+/** A job that loads a topic into a table, one load at each call. */
+async function loader(topic: string, from: object = {}, job: object = {}) {
+  const folder = await testFolder();
+  const rows = () => readTable(folder, 'events', 'ORDER BY 1');
+  return {
+    rows,
+    ids: async () => (await rows()).map(({ id }) => Number(id)),
+    load: (more: object = {}, run = {}) => loadDirectly(folder, { ...jobOf(topic, { ...from, ...more }), ...job }, run),
+  };
+}
+
+async function plan(topic: string, from: object, request: Partial<PlanRequest> = {}, id = 'run') {
+  const folder = await testFolder();
+  return attemptIn(folder, async (attempt) => {
+    const context = { ...attempt, run: { id }, timezone: 'UTC', directory: folder } as unknown as Context;
+    const source = openKafka(kafkaSource.parse(jobOf(topic, from).from), context);
+    const planned = await source.plan({ maxParts: 4, parallelism: 2, ...request } as PlanRequest);
+    const position = planned.kind === 'parts' && planned.input?.kind === 'cursor' ? planned.input.to : undefined;
+    return { ...planned, position: position as Position };
+  });
+}
+
+test('reads all four codecs, and loads each message once', async () => {
+  const topic = await kafka.topic({ partitions: 3 });
+  for (const [index, codec] of ['none', 'gzip', 'snappy', 'lz4', 'zstd'].entries()) {
+    await topic.send(events(ids(index * 9000, (index + 1) * 9000), 3), codec);
+  }
+  const job = await loader(topic.name);
+  expect((await job.load({ messagesPerLoad: 20_000 })).written).toBe(20_000);
+  expect((await job.load()).written).toBe(25_000);
+  expect((await job.load()).written).toBe(0);
+  expect(await job.ids()).toEqual(ids(0, 45_000));
+});
+
+test('a partition that takes several fetches, with text of any kind', async () => {
+  const topic = await kafka.topic();
+  const lines = [
+    '',
+    'a\nb',
+    'c\r\n',
+    '"',
+    '\ufeff,\\N',
+    'd\0e',
+    ...ids(0, 40).map((id) => `${id}`.padEnd(500_000, '-')),
+  ];
+  await topic.send(lines);
+  const job = await loader(topic.name, { format: 'lines', columns: [{ ...ID, metadata: 'offset' }, { name: 'line' }] });
+  await job.load();
+  expect((await job.rows()).map(({ line }) => line)).toEqual(lines);
+});
+
+test('aborted transactions never land, an open one is waited for, and markers are passed', async () => {
+  const topic = await kafka.topic();
+  const job = await loader(topic.name);
+  await (await topic.begin('a', events([1, 2]))).commit();
+  const [doomed, kept] = [await topic.begin('a', events([101, 102])), await topic.begin('b', events([3]))];
+  await topic.send(events([4]));
+  await job.load();
+  expect(await job.ids()).toEqual([1, 2]);
+  await kept.commit();
+  await doomed.abort();
+  await (await topic.begin('a', events([5]))).commit();
+  await (await topic.begin('b', events([103]))).abort();
+  await until('the last marker', async () => (await plan(topic.name, {})).position.offsets[0] === 13);
+
+  // One offset a load: most of these hold only a marker or an aborted record, some in mid-transaction.
+  for (const _ of ids(3, 13)) await job.load({ messagesPerLoad: 1 });
+  expect(await job.ids()).toEqual([1, 2, 3, 4, 5]);
+  const atOnce = await loader(topic.name);
+  await atOnce.load();
+  expect(await atOnce.ids()).toEqual([1, 2, 3, 4, 5]);
+});
+
+test('a compacted topic, with its gaps and tombstones', async () => {
+  const config = { 'cleanup.policy': 'compact', 'segment.ms': 1000, 'min.cleanable.dirty.ratio': 0 };
+  const topic = await kafka.topic({ config });
+  const keyed = (id: number, key: string, timestamp: number) => ({ value: JSON.stringify({ id }), key, timestamp });
+  await topic.send([
+    ...ids(0, 100).map((id) => keyed(id, `k${id % 3}`, 1000)),
+    { key: 'k0', value: null, timestamp: 1000 },
+  ]);
+  await topic.send([keyed(100, 'roll', 9000)]);
+  const job = await until('compaction', async () => {
+    const fresh = await loader(topic.name);
+    return (await fresh.load()).written < 100 && fresh;
+  });
+  expect(await job.ids()).toEqual([97, 98, 100]);
+});
+
+test('start is latest or a time, and a new partition is read from its first message', async () => {
+  const topic = await kafka.topic();
+  const at = (id: number, time: string) => ({ value: JSON.stringify({ id }), timestamp: Date.parse(time) });
+  await topic.send([at(1, '2026-03-01T07:59:59+08:00'), at(2, '2026-03-01T08:00:00+08:00')]);
+  const [latest, timed] = [
+    await loader(topic.name, { start: 'latest' }),
+    await loader(topic.name, { start: '2026-03-01 08:00' }),
+  ];
+  await Promise.all([latest.load(), timed.load()]);
+  await topic.grow(2);
+  await topic.send(events([3, 4], 2));
+  await Promise.all([latest.load(), timed.load()]);
+  expect([await latest.ids(), await timed.ids()]).toEqual([
+    [3, 4],
+    [2, 3, 4],
+  ]);
+});
+
+test('offsets lost to retention, and a topic made anew, are permanent errors with a way on', async () => {
+  const topic = await kafka.topic();
+  const job = await loader(topic.name);
+  await topic.send(events(ids(0, 6)));
+  await job.load({ messagesPerLoad: 2 });
+  await topic.expire(0, 4);
+  await expect(job.load()).rejects.toMatchObject({
+    name: 'PermanentError',
+    message: expect.stringMatching(/partition 0 \(2 to 3\).*skipExpired/),
+  });
+  await job.load({ skipExpired: true });
+  await topic.recreate();
+  await topic.send(events(ids(10, 17)));
+  await expect(job.load()).rejects.toThrow(/made anew.*--again/);
+  await job.load({}, { again: true });
+  expect(await job.ids()).toEqual([0, 1, 4, 5, ...ids(10, 17)]);
+});
+
+test('caughtUp stops at what was there when the run began', async () => {
+  const topic = await kafka.topic();
+  await topic.send(events(ids(0, 3)));
+  const first = await plan(topic.name, { messagesPerLoad: 2 });
+  expect(first).toMatchObject({ hasMore: true, position: { offsets: [2] } });
+  await topic.send(events(ids(3, 9)));
+  const second = await plan(topic.name, { messagesPerLoad: 2 }, { position: first.position });
+  expect(second).toMatchObject({ hasMore: false, position: { offsets: [3] } });
+  expect((await plan(topic.name, {}, { position: second.position }, 'next run')).position.offsets).toEqual([9]);
+});
+
+test("an endless stream waits until the target's batch is full or its interval has passed", async () => {
+  const topic = await kafka.topic();
+  const { position } = await plan(topic.name, { until: 'never' });
+  const next = (pace: object) =>
+    plan(topic.name, { until: 'never' }, { position, pace: { intervalMs: 3_600_000, ...pace } });
+  expect(await next({ intervalMs: 0 })).toMatchObject({ kind: 'nothing', pollAfterMs: 200 });
+  await topic.send(ids(0, 10).map(() => 'x'.repeat(100)));
+  expect(await next({ rows: 11, bytes: 1001 })).toMatchObject({ kind: 'nothing', pollAfterMs: 5000 });
+  for (const pace of [{ rows: 10 }, { bytes: 1000 }, { intervalMs: 0 }]) {
+    expect(await next(pace)).toMatchObject({ hasMore: true, position: { offsets: [10] } });
+  }
+});
+
+test('a malformed message is a reject that names its place, and holds the stream until rejects.max allows it', async () => {
+  const topic = await kafka.topic({ partitions: 2 });
+  await topic.send(
+    ['{\n"id": 1\n}', '{"id":', '{"id":2}'].map((value) => ({ value, partition: 1, key: 'k', timestamp: 1500 })),
+  );
+  const columns = [ID, { name: 'key', metadata: 'key' }, { name: 'sent', type: 'timestamp', metadata: 'timestamp' }];
+  const folder = await testFolder();
+  const job = jobOf(topic.name, { columns });
+  await expect(loadDirectly(folder, job)).rejects.toThrow(`${topic.name} partition 1 offset 1`);
+  const { rejects } = await loadDirectly(folder, { ...job, rejects: { max: 1 } });
+  expect(rejects).toMatchObject([{ offset: 1, data: '{"id":' }]);
+  expect(await readTable(folder, 'events')).toMatchObject(
+    [1, 2].map(() => ({ key: 'k', sent: expect.stringMatching(/^1970-01-01.08:00:01.5/) })),
+  );
+});
+
+test('connecting: TLS, SASL, a broker that is down, and what each mistake says', async () => {
+  const topic = await kafka.topic();
+  await topic.send(events([1]));
+  const { secured } = kafka;
+  const down = `127.0.0.1:${await freePort()}`;
+  const scram = { ...secured, sasl: { ...secured.sasl, mechanism: 'SCRAM-SHA-256' } };
+  for (const from of [secured, scram, { brokers: `${down},${kafka.brokers}` }]) {
+    expect((await (await loader(topic.name, from)).load()).written).toBe(1);
+  }
+  const mistakes: [object, string, RegExp][] = [
+    [{ ...secured, sasl: { ...secured.sasl, password: 'wrong' } }, 'PermanentError', /sasl\.password/],
+    [{ ...secured, sasl: { ...secured.sasl, mechanism: 'SCRAM-SHA-512' } }, 'PermanentError', /sasl\.mechanism/],
+    [{ ...secured, tls: true }, 'PermanentError', /tls\.ca/],
+    [{ sasl: secured.sasl }, 'PermanentError', /remove sasl/],
+    [{ topic: 'absent' }, 'PermanentError', /no topic absent/],
+    [{ ...secured, sasl: undefined }, 'TransientError', /check tls and sasl/],
+    [{ brokers: secured.brokers }, 'TransientError', /check tls and sasl/],
+    [{ brokers: down }, 'TransientError', /ECONNREFUSED/],
+  ];
+  for (const [from, name, message] of mistakes) {
+    const failure = await plan(topic.name, from).catch((error) => error);
+    expect([failure.name, failure.message]).toEqual([name, expect.stringMatching(message)]);
+  }
+});
+
+describe('through the command', () => {
+  const project = useProject();
+
+  test('Kafka to PALO leaves every message once, with the worker killed again and again', async () => {
+    const topic = await kafka.topic({ partitions: 3 });
+    const { to, select } = await paloTable('(id bigint, name varchar(50)) DUPLICATE KEY(id)');
+    const job = {
+      name: 'stream',
+      ...jobOf(topic.name, { columns: [ID, { name: 'name' }], messagesPerLoad: 400 }),
+      to: { ...to, mode: 'append', batch: { rows: 20, interval: '1s' } },
+    };
+    const endless = await project.write('stream.yaml', { ...job, from: { ...job.from, until: 'never' } });
+    const landed = async () => (await select('id')).length;
+    let sent = 0;
+    // Each kill comes when this many more rows are in: early in a load, late in one, and when all have arrived.
+    for (const rows of [20, 700, Infinity]) {
+      await topic.send(events(ids(sent, sent + 600), 3), 'snappy');
+      sent += 600;
+      const wanted = Math.min(sent, (await landed()) + rows);
+      const { child, exited, output } = project.spawn(['run', endless]);
+      await until('rows to land', async () => {
+        if (child.exitCode !== null) throw new Error(output.stderr);
+        return (await landed()) >= wanted;
+      });
+      child.kill('SIGKILL');
+      await exited;
+    }
+    const [{ run }] = await project.json(['runs', 'stream']);
+    expect((await project.cli(['cancel', run])).status).toBe(0);
+    await topic.send(events(ids(sent, sent + 600), 3));
+    expect(await project.run(job)).toMatchObject({ status: 'completed', steps: { load: { written: 600 } } });
+    expect(await select('id, name')).toEqual(ids(0, sent + 600).map((id) => ({ id: `${id}`, name: `名 ${id}` })));
+  }, 400_000);
+});
