@@ -8,10 +8,10 @@ import { formatDuration } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import type { Reject, RowContext, StagedRows } from '../chunk.js';
 import { copyLines } from '../encoding.js';
-import { rejectsChunk } from '../rejects-chunk.js';
 import { textChunks } from '../text/chunks.js';
 import type { TextInput } from '../text/layout.js';
 import type { Transform } from './index.js';
+import { rejectsChunk } from './rejects-chunk.js';
 import { runScript } from './script-process.js';
 import { type InputFault, inputFaults, inputLine, outputLayout } from './script-protocol.js';
 

@@ -6,7 +6,8 @@ import type { Context } from '../../../../activities/context.js';
 import type { Reject } from '../../../../activities/rows/chunk.js';
 import { Engine } from '../../../../activities/rows/engine.js';
 import { sift } from '../../../../activities/rows/sift.js';
-import { columnsOf, messageChunks } from '../../../../activities/sources/kafka/message-rows.js';
+import { columnsOf } from '../../../../activities/sources/kafka/message-parser.js';
+import { messageChunks } from '../../../../activities/sources/kafka/message-rows.js';
 import { readBatches } from '../../../../activities/sources/kafka/record-batches.js';
 import { kafkaSource } from '../../../../workflows/definition/connectors/kafka.js';
 import { testFolder } from '../../../support/folder.js';
@@ -105,4 +106,11 @@ test.each([
 ])('refuses %j with mode %s', async (from, mode, message) => {
   const job = { from: { ...SOURCE, columns: COLUMNS, ...from }, to: { type: 'hive', table: 'orders', mode } };
   await expect(openSteps(await testFolder(), job)).rejects.toThrow(message);
+});
+
+test('messages that are all bad give only rejects', async () => {
+  expect(await read(['x', '[]'], { columns: COLUMNS })).toMatchObject({
+    rows: [],
+    rejects: [{ offset: 0 }, { offset: 1 }],
+  });
 });

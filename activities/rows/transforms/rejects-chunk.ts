@@ -1,5 +1,5 @@
-import { STRING } from '../../workflows/definition/column-types.js';
-import { type Chunk, fieldName, type Reject } from './chunk.js';
+import { STRING } from '../../../workflows/definition/column-types.js';
+import { type Chunk, fieldName, type Reject } from '../chunk.js';
 
 /** A chunk with no rows, for records that were found bad before they could be part of one. */
 export function rejectsChunk(columnCount: number, rejects: readonly Reject[]): Chunk {
