@@ -52,9 +52,8 @@ test('a script is sent the same text for each type', async () => {
 });
 
 test('and the same escapes', async () => {
+  await hive.sql(`add file ${join(await testFolder({ 'show.sh': String.raw`tr '\\\t' '/|'` }), 'show.sh')}`);
   await hive.sql('set hive.transform.escape.input=true');
-  const rows = await hive.sql(
-    String.raw`select transform('a\tb\\\n', cast(null as string)) using 'tr "\\134\\11" "/|"' as (line)`,
-  );
+  const rows = await hive.sql(`select transform(${['a\tb\\\n', null].map(quoted)}) using 'sh show.sh' as (line)`);
   expect(rows).toEqual([['a/tb///n|//N']]);
 });

@@ -1,7 +1,7 @@
 /** Hive's TRANSFORM protocol: a line for each row, with tabs between the fields and \N for NULL. */
-import { type Column, type ColumnType, isText, STRING } from '../../../workflows/definition/column-types.js';
+import { type Column, isText } from '../../../workflows/definition/column-types.js';
 import { identifier, literal } from '../sql.js';
-import { type TextLayout, textField } from '../text/layout.js';
+import { positionalLayout, type TextLayout } from '../text/layout.js';
 import { isScientificInJava, scientific } from './java-number.js';
 
 const NULL_MARK = '\\N';
@@ -30,8 +30,6 @@ function textOf({ name, type }: Column, escapes: boolean): string {
   const value = identifier(name);
   const text = `${value}::VARCHAR`;
   switch (type.kind) {
-    case 'binary':
-      return `to_base64(${value})`;
     case 'timestamptz':
       return `${value}::TIMESTAMP::VARCHAR`;
     case 'float':
@@ -76,28 +74,7 @@ export function inputFaults(columns: readonly Column[], escapes: boolean): Input
     });
 }
 
-/** How the script's lines become fields, and the types that those arrive in. */
-export function outputLayout(
-  columns: readonly Column[],
-  escapes: boolean,
-): { layout: TextLayout; fields: ColumnType[] } {
-  const decoded = (index: number): string => `TRY(from_base64(${textField(index)}))`;
-  const undecodable = columns.flatMap(({ name, type }, index) =>
-    type.kind === 'binary'
-      ? `WHEN ${decoded(index)} IS NULL AND ${textField(index)} <> ${literal(ESCAPED_NULL_MARK)} THEN ${literal(`${name} is not base64.`)}`
-      : [],
-  );
-  const values = columns.map(({ type }, index) => {
-    if (type.kind === 'binary') return decoded(index);
-    return escapes ? unescaped(textField(index)) : textField(index);
-  });
-  return {
-    fields: columns.map(({ type }) => (type.kind === 'binary' ? type : STRING)),
-    layout: {
-      dialect: { delimiter: '\t', nullValue: NULL_MARK, keepsBlankLines: true },
-      fieldCount: columns.length,
-      values,
-      problem: undecodable.length > 0 ? `CASE ${undecodable.join(' ')} END` : undefined,
-    },
-  };
+export function outputLayout(columnCount: number, escapes: boolean): TextLayout {
+  const layout = positionalLayout({ delimiter: '\t', nullValue: NULL_MARK, keepsBlankLines: true }, columnCount);
+  return escapes ? { ...layout, values: layout.values.map(unescaped) } : layout;
 }

@@ -125,7 +125,14 @@ async function runProcesses(
 
 export function scriptTransform(options: ScriptOptions, files: ShippedFiles): Transform {
   return {
-    columns: async () => options.output,
+    async columns(input) {
+      // Hive sends binary as bare bytes, and on the way back guesses whether a field is base64.
+      const binary = [...input, ...options.output].find(({ type }) => type.kind === 'binary');
+      if (!binary) return options.output;
+      throw new PermanentError(
+        `A script takes and prints text, but ${binary.name} is binary. Convert it with to_base64 and from_base64 in sql transforms.`,
+      );
+    },
     async *run(input, context) {
       const { engine, signal } = context;
       const faults = inputFaults(input.columns, options.escape);
@@ -146,7 +153,7 @@ export function scriptTransform(options: ScriptOptions, files: ShippedFiles): Tr
 
       const outputs = await runProcesses(options, files, lines, context);
       await rm(lines);
-      const { layout, fields } = outputLayout(options.output, options.escape);
+      const layout = outputLayout(options.output.length, options.escape);
       function* printed(): Generator<TextInput> {
         for (const [index, path] of outputs.entries()) {
           const name = outputs.length > 1 ? `the output of script process ${index + 1}` : "the script's output";
@@ -159,7 +166,7 @@ export function scriptTransform(options: ScriptOptions, files: ShippedFiles): Tr
           };
         }
       }
-      for await (const chunk of textChunks(printed(), context)) yield { ...chunk, fields };
+      yield* textChunks(printed(), context);
     },
   };
 }

@@ -33,13 +33,10 @@ test('each type reaches the script as Hive spells it', async () => {
   expect(rows).toEqual([{ a: SCRIPT_CASES.map(([, text]) => text).join('|') }]);
 });
 
-test('binary travels as base64', async () => {
-  const transform = [{ sql: 'select unhex(a) as a from input' }, ...script('cat', columns('a binary'))];
-  const { rows } = await transformed(
-    [{ a: '00FF0A' }, { a: null }],
-    [...transform, { sql: 'select hex(a) as a from input' }],
-  );
-  expect(rows).toEqual([{ a: '00FF0A' }, { a: null }]);
+test('binary is refused, in or out', async () => {
+  const sent = [{ sql: 'select unhex(a) as a from input' }, ...script('cat')];
+  await expect(transformed(numbers(1), sent)).rejects.toThrow(/a is binary.*to_base64/);
+  await expect(transformed(numbers(1), script('cat', columns('b binary')))).rejects.toThrow(/b is binary/);
 });
 
 test('NULL, the empty string, quotes and spaces stay what they are, in one column or several', async () => {
