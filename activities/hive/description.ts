@@ -9,6 +9,8 @@ export const PROPERTY = { creator: 'loadline.created', appid: 'loadline.appid' }
 export interface Description extends TableDefinition {
   /** Absent for a view. */
   readonly location: string | undefined;
+  /** Equal for a table and a partition whose files can be read in the same way. */
+  readonly encoding: string;
   /** Hive's own name for the type of each column that Loadline has no type for, and gives as text. */
   readonly otherTypes: ReadonlyMap<string, string>;
   /** Hive would answer `count(*)` from its statistics, without looking at the files. */
@@ -69,6 +71,7 @@ export function parseDescription(rows: readonly HiveRow[]): Description {
     appid: properties.get(PROPERTY.appid),
     isForeign: !properties.has(PROPERTY.creator),
     location: facts.get('Location:'),
+    encoding: [facts.get('SerDe Library:'), facts.get('InputFormat:'), properties.get('field.delim')].join(),
     otherTypes,
     trustsStatistics: properties.has('COLUMN_STATS_ACCURATE'),
   };

@@ -83,7 +83,7 @@ sinkContract(
 );
 
 describe('every type', () => {
-  const asText = EVERY_TYPE.map(({ name }) => `CAST(${name} AS string)`).join(', ');
+  const asText = EVERY_TYPE.map(({ name, type }) => (type === 'boolean' ? name : `CAST(${name} AS string)`)).join(', ');
   const expected = [EVERY_TYPE.map(({ value }) => value), EVERY_TYPE.map(() => null)];
   const from = { format: 'jsonl', columns: EVERY_COLUMN };
 
@@ -94,6 +94,16 @@ describe('every type', () => {
     expect((await hive.sql(`DESCRIBE ${table}`)).map(([, type]) => type)).toEqual(EVERY_TYPE.map(({ type }) => type));
     expect((await copy()).map((row) => Object.values(row).map((value) => value && String(value)))).toEqual(expected);
     expect(await filesUnder(join(folder, 'warehouse/_loadline'))).toEqual([]);
+  });
+
+  test.each([
+    ['PARQUET', 'timestamp', '1500-01-01 00:00:00'],
+    ['ORC', 'timestamp', '1969-12-31 23:59:59.5'],
+    ['ORC', 'date', '1582-10-10'],
+  ])('rejects what %s would alter: the %s %s', async (format, type, value) => {
+    const { table, load } = await setUp();
+    await hive.sql(`CREATE TABLE ${table} (a ${type}) STORED AS ${format}`);
+    await expect(load(`a\n${value}\n`)).rejects.toThrow(/Hive would/);
   });
 
   test('reads back from an ORC table', async () => {
@@ -195,11 +205,12 @@ describe('a table that Hive made', () => {
     await expect(load('id\n1\n', { partition: undefined })).rejects.toThrow(/partitioned by month int/);
   });
 
-  test('takes rows through Hive where a partition has another format than its table', async () => {
+  test('can only overwrite a partition that has another format than its table', async () => {
     const { table, load, rows } = await setUp({ partition: { dt: '1' } });
-    await hive.sql(`CREATE TABLE ${table} (a string) PARTITIONED BY (dt string) STORED AS ORC`);
+    await hive.sql(`CREATE TABLE ${table} (a string) PARTITIONED BY (dt string) STORED AS TEXTFILE`);
     await load('a\nold\n');
     await hive.sql(`ALTER TABLE ${table} SET FILEFORMAT PARQUET`);
+    await expect(load('a\nmore\n')).rejects.toThrow(/another format than its table/);
     await load('a\nnew\n', { mode: 'overwrite' });
     expect(await rows('a')).toEqual(['new']);
   });

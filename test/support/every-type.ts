@@ -15,8 +15,10 @@ export const EVERY_TYPE = [
   ['date', '2024-02-29'],
   ['date', '1500-01-01'],
   ['timestamp', '2026-03-08 02:30:00.123456'],
-  ['timestamp', '1969-12-31 23:59:59.5'],
-  ['timestamp', '1500-01-01 00:00:01'],
+  ['timestamp', '1969-12-31 23:59:58.5'],
+  ['timestamp', '1582-10-15 00:00:00'],
+  ['timestamp', '9999-12-31 23:59:59.999999'],
+  ['date', '0001-01-01'],
   ['binary', 'bytes'],
 ].map(([type = '', value = ''], index) => ({ name: `c${index}`, type, value }));
 

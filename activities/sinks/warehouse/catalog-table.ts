@@ -55,10 +55,14 @@ export function catalogTable(
     const previous = await catalog.pathOf(current?.location);
     const byInsert = { kind: 'insert', folder: join(hidden.folder, 'rows') } as const;
     // A partition keeps the format and the columns that its table had when it was made.
+    const whole = await catalog.describe(table);
+    if (mode === 'append' && current && current.encoding !== whole?.encoding) {
+      throw new PermanentError(
+        `${describe(partition)} is stored in another format than its table now is, so new files could not be read beside its old ones. Overwrite it first.`,
+      );
+    }
     const isLikeTable =
-      !current ||
-      (isDeepStrictEqual(current.storage, definition.storage) &&
-        isDeepStrictEqual(current.columns, (await catalog.describe(table))?.columns));
+      !current || isDeepStrictEqual([current.storage, current.columns], [whole?.storage, whole?.columns]);
     if (definition.storage.format === 'other' || !isLikeTable) return byInsert;
     if (!current || mode === 'overwrite') return { kind: 'point', folder: join(loads, id), previous };
     const isInReach = previous !== undefined && (await store.folders?.exists(previous)) !== false;

@@ -6,6 +6,7 @@ import { parquetEncoder } from '../../rows/encoding.js';
 import { matchColumns } from '../../rows/matching.js';
 import type { ProjectedColumn } from '../../rows/projection.js';
 import type { Shape } from '../sink.js';
+import { calendarRules } from './calendar.js';
 import { HIVE_TEXT, PARQUET, type Storage, type TableDefinition } from './definition.js';
 import { evolve } from './evolution.js';
 import { checkPartition, type Partition } from './partition.js';
@@ -108,7 +109,10 @@ export function shapeFor(
     // Undeclared, a key is checked as the input types it, so that the number 1 agrees with the partition 01.
     if (key) return { name, format, type: named(listed, name)?.type ?? key.type, omitted: true };
     const type = named(stored, name)?.type ?? STRING;
-    const rules = storage.format === 'text' ? textRules(type, storage) : [];
+    const rules = [
+      ...(storage.format === 'text' ? textRules(type, storage) : []),
+      ...(options.catalog ? calendarRules(type, storage) : []),
+    ];
     return { name, type, format: named(wanted, name)?.format, rules };
   });
   const matched = matchColumns(input, targets, { target: `The table ${table}`, match, partition });

@@ -54,9 +54,11 @@ export class TableReader {
     let files = await list();
     for (let tries = 0; tries < LISTING_TRIES; tries++) {
       const absent = await foldersInSwap(store, this.warehouse.stagingFolder(this.table));
-      const earlier = JSON.stringify(files);
+      const earlier = files;
       files = await list();
-      if (absent.every(isPruned) && JSON.stringify(files) === earlier) return files;
+      // A file that has gone means a swap during one of the listings. New files alone are only appends.
+      const paths = new Set(files.map(({ path }) => path));
+      if (absent.every(isPruned) && earlier.every(({ path }) => paths.has(path))) return files;
       await sleep(5 * 2 ** tries);
     }
     throw new TransientError(
