@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import { type Column, isTemporal } from '../../../workflows/definition/column-types.js';
 import type { CatalogOptions } from '../../../workflows/definition/connectors/hive.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
@@ -68,13 +69,15 @@ export function exportedTable(warehouse: Warehouse, request: Request, context: C
       await catalog.checkSees(folder);
       await catalog.run(`INSERT OVERWRITE DIRECTORY ${await catalog.location(rows)} STORED AS PARQUET ${select}`);
       for (const file of (await listTree(store, rows, isHidden)).filter(({ size }) => size > 0)) {
-        const parquet = readParquet([await localCopy(store, file, context)]);
+        const copy = await localCopy(store, file, context);
+        const parquet = readParquet([copy]);
         const fields = (await engine.describe(`FROM ${parquet}`)).map(typedField);
         yield queryChunk(
           engine,
           `SELECT ${fields.map(({ sql }) => sql).join(', ')} FROM ${parquet}`,
           fields.map(({ field }) => field),
         );
+        await rm(copy);
       }
     },
   };

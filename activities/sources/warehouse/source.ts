@@ -6,9 +6,9 @@ import { Warehouse } from '../../sinks/warehouse/layout.js';
 import { partitionFolders, partitionOf } from '../../sinks/warehouse/partition.js';
 import { join } from '../../stores/store.js';
 import type { FileFormat } from '../files/format.js';
+import { pinnedFiles } from '../files/pinned.js';
 import type { Source } from '../source.js';
 import { noSuchPartition, selection } from './columns.js';
-import { pinnedFiles } from './pinned.js';
 import { TableReader } from './table.js';
 
 export async function openWarehouseSource(options: SourceOptions<'hive' | 'ta'>, context: Context): Promise<Source> {
