@@ -48,7 +48,8 @@ export class DelimitedParser implements Parser {
   survey(bytes: Buffer): Survey {
     const { dialect, fieldCount } = this.layout;
     const scanner = this.#scanner;
-    const delimiterEnd = Buffer.from(dialect.delimiter ?? '').at(-1) ?? NONE;
+    const delimiter = Buffer.from(dialect.delimiter ?? '');
+    const [delimiterStart, delimiterEnd] = [delimiter[0] ?? NONE, delimiter.at(-1) ?? NONE];
     const nullEnd = this.#nullValue?.at(-1) ?? NONE;
     const find = (byte: number, from: number): number => {
       const found = byte === NONE ? NONE : bytes.indexOf(byte, from);
@@ -58,10 +59,12 @@ export class DelimitedParser implements Parser {
     let [nextQuote, nextReturn] = [find(scanner.quote, 0), find(CR, 0)];
     for (let lineFeed = bytes.indexOf(LF); lineFeed !== NONE; lineFeed = bytes.indexOf(LF, at)) {
       const lineEnd = lineFeed > at && bytes[lineFeed - 1] === CR ? lineFeed - 1 : lineFeed;
-      const last = lineEnd > at ? bytes[lineEnd - 1] : SPACE;
+      const first = bytes[at] as number;
+      const last = lineEnd > at ? (bytes[lineEnd - 1] as number) : SPACE;
       // DuckDB accepts surplus fields that are NULL, so a line that may end in one has its fields counted here.
-      const isDoubtful = last === delimiterEnd || last === nullEnd || (last as number) <= SPACE;
-      if (isDoubtful || nextQuote < lineFeed || dialect.trims) {
+      const needsCounting = last === delimiterEnd || last === nullEnd || nextQuote < lineFeed || dialect.trims;
+      const mayBeEmpty = (last <= SPACE || last === delimiterEnd) && (first <= SPACE || first === delimiterStart);
+      if (mayBeEmpty || nextReturn < lineEnd || (needsCounting && scanner.skim(bytes, at, lineEnd) !== fieldCount)) {
         if (this.scan(bytes, at) === NONE) break;
         const isBlank = this.isBlank(bytes);
         if (isBlank) blanks++;
@@ -69,16 +72,16 @@ export class DelimitedParser implements Parser {
         isRegular &&= !scanner.isUntidy && !(dialect.emptyRows === 'reject' && this.#isEmptyRow());
         lines += scanner.lines;
         at = this.#next;
-        if (nextQuote < at) nextQuote = bytes[at] === scanner.quote ? at : find(scanner.quote, at);
       } else {
         lines++;
         at = lineFeed + 1;
       }
       records++;
+      if (nextQuote < at) nextQuote = bytes[at] === scanner.quote ? at : find(scanner.quote, at);
       if (nextReturn >= at) continue;
       if (bytes[at - 2] === CR) crlfRecords++;
       // To DuckDB, a carriage return outside quotes ends a line wherever it stands.
-      if (nextReturn < at - 2) isRegular &&= this.#next === at && this.#quotesAllReturns(bytes);
+      if (nextReturn < at - 2) isRegular &&= this.#quotesAllReturns(bytes);
       nextReturn = find(CR, at);
     }
     isRegular &&= this.#suitsDuckDb(bytes.subarray(0, at));

@@ -87,6 +87,32 @@ export class Scanner {
     return NONE;
   }
 
+  /**
+   * The number of fields in a line, if it is a whole record with nothing untidy about it; otherwise 0. Several times
+   * quicker than `scan`, since it places nothing.
+   */
+  skim(bytes: Buffer, start: number, end: number): number {
+    const { quote } = this;
+    const delimiter = this.#delimiter[0];
+    const trims = this.#trims;
+    if (this.#delimiter.length !== 1 || this.escape !== NONE) return 0;
+    for (let at = start, fields = 1; ; at++, fields++) {
+      if (isSpace(bytes[at]) && bytes[at] !== delimiter) return 0;
+      if (bytes[at] === quote) {
+        // A doubled quote reads as one quoted stretch straight after another.
+        while (bytes[at] === quote) {
+          for (at++; at < end && bytes[at] !== quote; ) at++;
+          if (at++ === end) return 0;
+        }
+        if (at < end && bytes[at] !== delimiter) return 0;
+      } else {
+        while (at < end && bytes[at] !== delimiter) at++;
+        if (trims && isSpace(bytes[at - 1])) return 0;
+      }
+      if (at === end) return fields;
+    }
+  }
+
   /** Whether the byte at `at`, inside quotes, only announces the next. */
   escapesAt(bytes: Buffer, at: number): boolean {
     const byte = bytes[at];
