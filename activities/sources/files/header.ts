@@ -1,5 +1,5 @@
 /** Meets a csv file's first record with the job's columns, and explains it when they do not fit. */
-import { type Column, repeatedName, STRING, sameName } from '../../../workflows/definition/column-types.js';
+import { type Column, isText, repeatedName, STRING, sameName } from '../../../workflows/definition/column-types.js';
 import { type FileReading, picksFields } from '../../../workflows/definition/connectors/file-reading.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { MAX_COLUMNS } from '../../../workflows/definition/options.js';
@@ -98,6 +98,18 @@ function layoutByName(head: Head, header: HeadRecord, columns: readonly Column[]
   return { ...layout, problem: `CASE WHEN concat(${padding.join(', ')}) <> '' THEN ${reason} END` };
 }
 
+/** In `id, name` above `1, Zoë`, the spaces are most likely layout, and would end up in every string. */
+function refuseSpacedFields(head: Head, header: HeadRecord): void {
+  const { delimiter = '' } = head.dialect;
+  const isSpaced = ({ text, fields }: HeadRecord): boolean =>
+    fields.length > 1 && text.split(`${delimiter} `).length >= fields.length;
+  const rows = isSpaced(header) ? head.below() : [];
+  if (2 * rows.filter(isSpaced).length <= rows.length) return;
+  throw new PermanentError(
+    `${head.url} has a space after each delimiter. Set trim: true to drop such spaces, or trim: false to keep them.`,
+  );
+}
+
 export function csvLayout(head: Head, columns: readonly Column[], options: FileReading): TextLayout {
   const { dialect, first } = head;
   if (options.columns && picksFields(options)) {
@@ -113,6 +125,7 @@ export function csvLayout(head: Head, columns: readonly Column[], options: FileR
     first && hasHeader(options)
       ? layoutByName(head, first, columns, options.columns !== undefined)
       : positionalLayout(dialect, columns.length);
+  if (first && options.trim === undefined && columns.some(({ type }) => isText(type))) refuseSpacedFields(head, first);
   const keepsBlankLines = layout.fieldCount === 1 && dialect.emptyRows === 'keep';
   return { ...layout, dialect: { ...dialect, keepsBlankLines } };
 }

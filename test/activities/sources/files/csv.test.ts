@@ -49,6 +49,7 @@ describe('a file as people save it', () => {
     ['tabs', '"id"\t"name"\n1\ta\n', { columns }, /set delimiter: "\\t"/],
     ['a title', `Orders\n\n${CLEAN}`, {}, /title.*skip: 2/],
     ['a padded title', `Orders,\n${CLEAN}`, { columns }, /skip: 1/],
+    ['a space after each comma', 'id, name\n1, a\n', {}, /trim: true/],
     ['no header', '1,secret\n', { columns }, /^(?!.*secret).*header: false/],
     ['a repeated name', 'id,ID\n1,2\n', {}, /same name in fields 1 and 2/],
     ['a repeated name that is asked for', 'id,name,ID\n1,a,2\n', { columns }, /names id twice/],
@@ -70,6 +71,11 @@ describe('a file as people save it', () => {
   ])('names cause and remedy for %s', async (_, content, options, message) => {
     await expect(read(content, { ...options })).rejects.toThrow(message);
   });
+});
+
+test('spaces in a field are kept unless the job trims', async () => {
+  expect((await read('a,b\n x , y\n')).rows).toEqual([{ a: ' x ', b: ' y' }]);
+  expect((await read('a, b\nx, y\n', { trim: false })).rows).toEqual([{ a: 'x', b: ' y' }]);
 });
 
 test('NULL, the empty string and the marker in quotes stay apart', async () => {
