@@ -89,7 +89,13 @@ test("100,000 batches would stay far from Temporal's history limits", { timeout:
   const report = await project.run({
     name: 'many-batches',
     from: { type: 'generate', rows: BATCHES, columns: [{ name: 'id', type: 'int', value: 1 }] },
-    to: { ...doris.options, computeNodes: doris.nodes.map(address), table: 't', mode: 'append', batch: { rows: 1 } },
+    to: {
+      ...doris.options,
+      computeNodes: doris.nodes.map(address),
+      table: 't',
+      mode: 'append',
+      batch: { rows: 1, inFlight: 16 },
+    },
   });
   expect(report.steps.load).toMatchObject({ status: 'completed', written: BATCHES });
   expect(await doris.sql('SHOW PARTITIONS FROM t')).toMatchObject([{ VisibleVersion: String(BATCHES + 1) }]);
