@@ -13,6 +13,9 @@ export type Fields = Readonly<Record<string, string | null>>;
 const PASSING =
   /time(d )?out|not ready|\bmaster\b|no (alive |available )?backend|not alive|no queryable replica|is not NORMAL|MEM_LIMIT_EXCEEDED|\brpc\b|Reach limit of connections/i;
 
+/** The account lacks the right, or this version lacks the statement. */
+const NOT_ALLOWED = /denied|privilege|syntax|support|unknown|unrecognized/i;
+
 /** The leader's SQL port. */
 export class Frontend {
   private constructor(
@@ -43,6 +46,11 @@ export class Frontend {
     return Number(row?.n);
   }
 
+  /** The table itself, and each of its rollups and materialized views. */
+  async indexCount(table: string): Promise<number> {
+    return ((await this.#ifAllowed(`DESC ${table} ALL`)) ?? []).filter(({ IndexName }) => IndexName).length;
+  }
+
   /** The same through whichever leader is asked. An account that may not see the cluster's id has only the address. */
   async clusterName(): Promise<string> {
     const [frontend] = (await this.#ifAllowed('SHOW FRONTENDS')) ?? [];
@@ -66,7 +74,7 @@ export class Frontend {
 
   #ifAllowed(sql: string): Promise<Fields[] | undefined> {
     return this.query(sql).catch((error: unknown) => {
-      if (error instanceof PermanentError) return undefined;
+      if (error instanceof PermanentError && NOT_ALLOWED.test(error.message)) return undefined;
       throw error;
     });
   }

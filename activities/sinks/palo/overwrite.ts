@@ -7,10 +7,11 @@ import { counted, formatCount } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { mysqlIdentifier } from '../../databases/mysql.js';
 import { digest } from '../../digest.js';
+import type { Batch, Delivery } from '../sink.js';
 import type { Frontend, PaloOptions } from './frontend.js';
 import type { KeyValue } from './partition-value.js';
 import { listPartitions, type Partition, partitionToReplace, valuesClause } from './partitions.js';
-import { type Destination, pause } from './stream-load.js';
+import { type Destination, type Outcome, pause, persist, type StreamLoad } from './stream-load.js';
 
 const FIRST_VERSION = 1;
 
@@ -19,6 +20,25 @@ export interface Expected {
   /** A batch whose rows were all refused may or may not make a version. */
   readonly loads: { readonly least: number; readonly most: number };
   readonly mergesRows: boolean;
+}
+
+/** One note after the batch is enough here: if an evicted label lets it in twice, that is caught before the swap. */
+export async function sendHidden(
+  load: StreamLoad,
+  { id, journal }: Pick<Delivery<unknown>, 'id' | 'journal'>,
+  partitionId: string,
+  batch: Batch,
+  signal: AbortSignal,
+): Promise<void> {
+  const [label, note] = [`loadline_${id}_${partitionId}_${batch.index}`, `sent-${batch.index}`];
+  if (await journal.get(note)) return;
+  let last: Outcome | undefined;
+  await persist(async () => {
+    const hasLanded = last?.kind === 'unknown' && (await load.settledState(label)) === 'landed';
+    last = hasLanded ? { kind: 'landed' } : await load.send(batch, label);
+    return last;
+  }, signal);
+  await journal.put(note);
 }
 
 export class Overwrite {
@@ -52,7 +72,7 @@ export class Overwrite {
         `ALTER TABLE ${this.#table} ADD TEMPORARY PARTITION ${name} ${valuesClause(keys, values)}`,
       );
     } else {
-      await this.frontend.query(`CREATE TABLE ${name} LIKE ${this.#table}`);
+      await this.#copyTable(name);
     }
     return (await this.#hidden(delivery)).id;
   }
@@ -79,6 +99,16 @@ export class Overwrite {
 
   drop(delivery: string): Promise<void> {
     return this.#drop(this.#prefix + delivery);
+  }
+
+  /** A plain copy lacks the table's rollups, which the swap would then destroy. */
+  async #copyTable(name: string): Promise<void> {
+    const indexes = await this.frontend.indexCount(this.#table);
+    await this.frontend.query(`CREATE TABLE ${name} LIKE ${this.#table}${indexes > 1 ? ' WITH ROLLUP' : ''}`);
+    if (indexes <= 1 || (await this.frontend.indexCount(name)) === indexes) return;
+    throw new PermanentError(
+      `Doris did not copy all the rollups and materialized views of ${this.options.table}, so an overwrite would lose them. Append after a TRUNCATE in before.`,
+    );
   }
 
   async #drop(name: string): Promise<void> {

@@ -6,11 +6,11 @@ import { Append, abortAppend } from './append.js';
 import { filteredCounts, total } from './filtered-rows.js';
 import { Frontend, type PaloOptions } from './frontend.js';
 import { Nodes, type Route } from './nodes.js';
-import { Overwrite } from './overwrite.js';
+import { Overwrite, sendHidden } from './overwrite.js';
 import { partitionValues } from './partition-value.js';
 import { ensurePartition, listPartitions, partitionToReplace } from './partitions.js';
 import { shapeFor } from './shape.js';
-import { type Outcome, persist, StreamLoad } from './stream-load.js';
+import { StreamLoad } from './stream-load.js';
 import { type PaloTable, readTable } from './table.js';
 
 /** For an overwrite, the hidden partition's id. For an append, a digest of the table's versions before it began. */
@@ -39,21 +39,10 @@ export async function openPalo(options: PaloOptions, context: Context): Promise<
   async function openSender(delivery: Delivery<PaloTable>, area: Area): Promise<Send> {
     const nodes = await Nodes.open(await route(), options, context);
     const load = new StreamLoad(nodes, delivery, overwrite?.destination(delivery.id) ?? { table }, options, context);
-    if (!overwrite) {
-      const isUntouched = async (): Promise<boolean> => (await versions()) === area;
-      const append = new Append(load, delivery, isUntouched, options.timeouts.request, context);
-      return (batch) => append.send(batch);
-    }
-    // No notes are needed here: a batch that an evicted label lets in twice is caught before the swap.
-    return (batch) => {
-      const label = `loadline_${delivery.id}_${area}_${batch.index}`;
-      let last: Outcome | undefined;
-      return persist(async () => {
-        const hasLanded = last?.kind === 'unknown' && (await load.settledState(label)) === 'landed';
-        last = hasLanded ? { kind: 'landed' } : await load.send(batch, label);
-        return last;
-      }, context.signal);
-    };
+    if (overwrite) return (batch) => sendHidden(load, delivery, area, batch, context.signal);
+    const isUntouched = async (): Promise<boolean> => (await versions()) === area;
+    const append = new Append(load, delivery, isUntouched, options.timeouts.request, context);
+    return (batch) => append.send(batch);
   }
   let sender: Promise<Send> | undefined;
 

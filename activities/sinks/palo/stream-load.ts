@@ -116,7 +116,7 @@ export class StreamLoad {
       });
     } catch (error) {
       if (sent === 'nothing') return { kind: 'absent', error };
-      return sent === 'all' ? { kind: 'unknown', error } : { kind: 'absent', error: await this.#explain(error, label) };
+      return sent === 'all' ? { kind: 'unknown', error } : this.#afterHangUp(error, label);
     }
     const result = loadResultOf(reply);
     if (result && isCommitted(result)) return this.#check(batch, label, reply, result, tolerated);
@@ -162,11 +162,14 @@ export class StreamLoad {
   }
 
   /** A node that refuses a load at its headers may hang up on a large body before its reason can be read. */
-  #explain(error: unknown, label: string): Promise<unknown> {
-    return this.#state(label).then(
-      () => error,
-      (refusal: unknown) => (refusal instanceof PermanentError ? refusal : error),
-    );
+  async #afterHangUp(error: unknown, label: string): Promise<Outcome> {
+    try {
+      const state = await this.#state(label);
+      if (state === 'landed') return { kind: 'landed' };
+      return { kind: state === 'running' || state === 'unclear' ? 'unknown' : 'absent', error };
+    } catch (refusal) {
+      return { kind: 'absent', error: refusal instanceof PermanentError ? refusal : error };
+    }
   }
 
   async #state(label: string): Promise<LabelState | 'running'> {

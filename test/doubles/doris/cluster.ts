@@ -23,6 +23,8 @@ export interface Table {
   keys: string[];
   partitioning?: { kind: 'RANGE' | 'LIST'; columns: DorisColumn[] };
   isDynamic: boolean;
+  /** Only their names are kept. */
+  rollups: string[];
   partitions: Partition[];
   temporary: Partition[];
 }

@@ -96,6 +96,7 @@ export function defineTable(cluster: Cluster, name: string, body: string): Table
     model: model as Table['model'],
     keys: keys.split(/,\s*/).map(bare),
     isDynamic: /"dynamic_partition.enable"\s*=\s*"true"/.test(rest),
+    rollups: [],
     partitions: [],
     temporary: [],
   };

@@ -82,6 +82,8 @@ function alter(cluster: Cluster, table: Table, clause: string) {
       throw new Refusal('Cannot add/drop partition on a Dynamic Partition Table, disable it first.');
     return addPartition(cluster, table, add[2], add[1] ? table.temporary : table.partitions);
   }
+  const rollup = match(`ADD ROLLUP ${NAME} ?\\(.*\\)`);
+  if (rollup) return void table.rollups.push(bare(rollup[1]));
   const drop = match(`DROP TEMPORARY PARTITION (IF EXISTS )?${NAME}`);
   if (drop) {
     if (!drop[1]) named(table.temporary, drop[2], 'Temp partition');
@@ -151,6 +153,11 @@ export function execute(cluster: Cluster, statement: string): Result | undefined
       columns: ['Table', 'Create Table'],
       rows: [[bare(name), createStatement(table(name))]],
     }),
+    [`DESC ${TABLE} ALL`]: (name) => {
+      const { columns, rollups } = table(name);
+      const fields = (index: string) => columns.map((column, at) => [at === 0 ? index : '', column.name]);
+      return result('IndexName Field', [bare(name), ...rollups].flatMap(fields));
+    },
     [`DESC(?:RIBE)? ${TABLE}`]: (name) => {
       const { columns, keys } = table(name);
       return result(
@@ -158,10 +165,11 @@ export function execute(cluster: Cluster, statement: string): Result | undefined
         columns.map((c) => [c.name, c.type, c.nullable ? 'Yes' : 'No', keys.includes(c.name), c.default, '']),
       );
     },
-    [`CREATE TABLE ${TABLE} LIKE ${TABLE}`]: (name, model) =>
+    [`CREATE TABLE ${TABLE} LIKE ${TABLE}( WITH ROLLUP)?`]: (name, model, withRollups) =>
       create(name, (fresh) => ({
         ...table(model),
         name: fresh,
+        rollups: withRollups ? [...table(model).rollups] : [],
         partitions: table(model).partitions.map((p) => cluster.newPartition(p.range || p.list ? p.name : fresh, p)),
         temporary: [],
       })),

@@ -16,10 +16,10 @@ async function resolve(folder: string, answer: string) {
   await new Journal({ store: new LocalStore('/'), root: join(journals, delivery) }).put(RESOLUTION_NOTE, answer);
 }
 
-describe('an append whose labels are evicted', () => {
-  test('sends nothing again that it knows to have landed', async () => {
+describe('a load whose labels are evicted', () => {
+  test.each(['append', 'overwrite'])('sends nothing again that it knows to have landed (%s)', async (mode) => {
     const doris = await onDouble();
-    const delivery = await doris.begin();
+    const delivery = await doris.begin({ mode });
     await delivery.send();
     doris.cluster.evictLabels();
     await delivery.finish();
@@ -148,6 +148,13 @@ describe.each([
     await doris.load(to);
     expect([await doris.ids(), doris.hidden()]).toEqual([ALL, 1]);
   });
+});
+
+test('an overwritten table keeps its rollups', async () => {
+  const doris = await onDouble();
+  await doris.sql('ALTER TABLE t ADD ROLLUP by_name (name, id)');
+  await doris.load({ mode: 'overwrite' });
+  expect([await doris.ids(), doris.cluster.table('t').rollups]).toEqual([ALL, ['by_name']]);
 });
 
 test('a dynamic table is overwritten, but says so when it lacks the partition', async () => {
