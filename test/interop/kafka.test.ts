@@ -209,6 +209,8 @@ test('connecting: TLS, SASL, a broker that is down, and what each mistake says',
     const failure = await plan(topic.name, from).catch((error) => error);
     expect([failure.name, failure.message]).toEqual([name, expect.stringMatching(message)]);
   }
+  const { position } = await plan(topic.name, {});
+  await expect(plan('absent', {}, { position })).rejects.toMatchObject({ name: 'TransientError' });
 });
 
 describe('through the command', () => {

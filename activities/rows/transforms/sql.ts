@@ -6,7 +6,7 @@ import { type TypedField, typedField } from '../duckdb-types.js';
 import { Engine } from '../engine.js';
 import { stagedRows } from '../staged-rows.js';
 import type { Transform } from './index.js';
-import { exposeInput, userSelect, withoutValues } from './user-sql.js';
+import { bindSelect, exposeInput, withoutValues } from './user-sql.js';
 
 /** Not a column of the result: where it is not NULL, it is the reason why the row is a reject. */
 const REJECT_COLUMN = '_reject';
@@ -43,8 +43,7 @@ export function sqlTransform(sql: string): Transform {
     context: Context,
   ): Promise<Statement> {
     await exposeInput(engine, input, folders, context);
-    const select = await userSelect(engine, sql, context);
-    const columns = await engine.describe(select);
+    const { select, columns } = await bindSelect(engine, sql, context);
     const repeated = repeatedName(columns.map(({ name }) => name));
     if (repeated) throw new PermanentError(`The SQL gives two columns named ${repeated}. Rename one with AS.`);
     const fields = columns.filter(({ name }) => !sameName(name, REJECT_COLUMN)).map(typedField);

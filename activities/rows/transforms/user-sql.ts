@@ -21,6 +21,11 @@ export async function exposeInput(
   await engine.confine(input.files, folders);
 }
 
+interface BoundSelect {
+  readonly select: string;
+  readonly columns: Awaited<ReturnType<Engine['describe']>>;
+}
+
 type Scope = Pick<Call, 'now' | 'define'>;
 
 /** Points a call of one of Loadline's functions at a macro made for its constant arguments. */
@@ -77,7 +82,7 @@ export function withoutValues(error: unknown): unknown {
  * Checks that the text is one SELECT over `input`, defines the functions that it names and no others, and gives it in a
  * form that can stand inside parentheses.
  */
-export async function userSelect(engine: Engine, sql: string, context: Context): Promise<string> {
+export async function bindSelect(engine: Engine, sql: string, context: Context): Promise<BoundSelect> {
   const tree = await parseSelect(engine, sql);
   const macros = new Map<string, string>();
   const scope: Scope = { now: `${literal(context.run.time)}::TIMESTAMPTZ`, define: macros.set.bind(macros) };
@@ -89,8 +94,11 @@ export async function userSelect(engine: Engine, sql: string, context: Context):
   }
   for (const [name, definition] of macros) await engine.run(`CREATE OR REPLACE MACRO ${identifier(name)}${definition}`);
   const select = await toSql(engine, tree);
-  await engine.describe(select).catch((error: unknown) => {
+  const columns = await engine.describe(select).catch((error: unknown) => {
     throw error instanceof QueryError ? new PermanentError(explainBinding(error, sql)) : error;
   });
-  return select;
+  return { select, columns };
 }
+
+export const userSelect = async (engine: Engine, sql: string, context: Context): Promise<string> =>
+  (await bindSelect(engine, sql, context)).select;

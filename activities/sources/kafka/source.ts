@@ -21,7 +21,7 @@ interface Part {
 }
 
 async function openSameTopic(options: Options, context: Context, id: string | undefined): Promise<Topic> {
-  const topic = await Topic.open(options, context);
+  const topic = await Topic.open(options, context, id !== undefined);
   if (id === undefined || id === topic.id) return topic;
   throw new PermanentError(
     `${topic.name} is not the topic that this step has been reading: it was made anew, or is in another cluster. ${START_AFRESH}`,

@@ -103,7 +103,8 @@ export class Topic {
     private readonly signal: AbortSignal,
   ) {}
 
-  static async open(options: SourceOptions<'kafka'>, context: Context): Promise<Topic> {
+  /** `hasExisted` makes a missing topic transient: a broker that has just restarted may not know of it yet. */
+  static async open(options: SourceOptions<'kafka'>, context: Context, hasExisted: boolean): Promise<Topic> {
     const brokers = new Brokers(options, context);
     const describe = async (connection: Connection): Promise<metadataV10.MetadataResponse | undefined> => {
       try {
@@ -120,8 +121,10 @@ export class Topic {
       try {
         const cluster = await brokers.ask(broker, describe);
         const [topic] = cluster?.topics ?? [];
-        if (!cluster || !topic)
-          throw new PermanentError(`Kafka has no topic ${options.topic}. Create it, or check its name.`);
+        if (!cluster || !topic) {
+          const Failure = hasExisted ? TransientError : PermanentError;
+          throw new Failure(`Kafka has no topic ${options.topic}. Create it, or check its name.`);
+        }
         const partitions = topic.partitions.sort((a, b) => a.partitionIndex - b.partitionIndex);
         const leaders = partitions.map(({ partitionIndex, leaderId }) => {
           const leader = cluster.brokers.find(({ nodeId }) => nodeId === leaderId);
