@@ -57,6 +57,9 @@ async function fieldsOf(reader: Reader, relation: Relation, expected: readonly C
   return fields;
 }
 
+const asLocalTime = (column: Column): Column =>
+  column.type.kind === 'timestamptz' ? { ...column, type: { kind: 'timestamp' } } : column;
+
 function describe({ type, host, database, table, query, shards = [] }: DatabaseOptions): string {
   const place = shards.length > 1 ? counted(shards.length, 'server') : `${host}/${database}`;
   return `${type} ${table ? `table ${table.join(', ')}` : query ? 'query' : 'shards'} on ${place}`;
@@ -102,7 +105,7 @@ export function openDatabaseSource(options: DatabaseOptions, context: Context): 
       const count = Math.ceil(ranges.length / size);
       return {
         kind: 'parts',
-        columns: columns ?? [],
+        columns: (columns ?? []).map((column) => (options.localTimes ? asLocalTime(column) : column)),
         parts: Array.from({ length: count }, (_, index) => ({
           relations: ranges.slice(index * size, (index + 1) * size),
           rowsPerSecond: rowsPerSecond && rowsPerSecond / Math.min(count, parallelism),

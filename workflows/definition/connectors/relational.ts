@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import {
   databaseOptions,
+  flag,
   integer,
   MAX_COLUMNS,
   nonEmpty,
@@ -105,6 +106,9 @@ function reading(defaultPort: number) {
       })
       .optional()
       .describe('Reads only the rows beyond those of the last load.'),
+    localTimes: flag
+      .prefault(false)
+      .describe("Reads instants (MySQL's timestamp, PostgreSQL's timestamptz) as clock times in the job's zone."),
     rowsPerSecond: integer(1).optional().describe('Holds the whole load to this pace, to spare a live database.'),
     session,
   };

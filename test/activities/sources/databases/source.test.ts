@@ -165,6 +165,14 @@ describe.each(DATABASES)('%s', (type) => {
     },
   );
 
+  test("localTimes reads an instant on the clock of the job's zone", async () => {
+    const [time, value] = type === 'mysql' ? ['timestamp', 'from_unixtime'] : ['timestamptz', 'to_timestamp'];
+    const table = await servers.table(type, `(at ${time})`, `VALUES (${value}(1577836800))`);
+    const copy = await servers.table(type, '(at text)');
+    await read({ ...table, localTimes: true }, { timezone: 'Asia/Shanghai', to: { ...copy, mode: 'append' } });
+    expect(await servers.lines(copy)).toEqual(['2020-01-01 08:00:00']);
+  });
+
   test('a query cannot write', async () => {
     const { table } = await servers.table(type, '(id int)', 'VALUES (1)');
     await expect(read({ ...server(), query: `DELETE FROM ${table} RETURNING id` })).rejects.toThrow(PermanentError);
