@@ -118,9 +118,18 @@ export async function startHive({ timezone = 'UTC', transactions = false } = {})
   );
   const catalog = { host: '127.0.0.1', port, user: 'loader', password: 'hive-secret', database: 'default' };
   const cleanUps: (() => unknown)[] = [];
+  async function stop() {
+    // A session that will not close must not keep the server running.
+    for (const cleanUp of cleanUps.reverse()) await Promise.allSettled([cleanUp()]);
+    await server.stop();
+    await rm(folder, { recursive: true, force: true });
+  }
   const session = await HiveSession.open(catalog, {
     signal: new AbortController().signal,
     defer: (cleanUp) => cleanUps.push(cleanUp),
+  }).catch(async (error) => {
+    await stop();
+    throw error;
   });
   return {
     catalog,
@@ -128,11 +137,7 @@ export async function startHive({ timezone = 'UTC', transactions = false } = {})
     warehouse,
     /** Runs one statement, always in the same session. Each value is its exact text, or null. */
     sql: (statement: string) => session.query(statement),
-    async stop() {
-      for (const cleanUp of cleanUps.reverse()) await cleanUp();
-      await server.stop();
-      await rm(folder, { recursive: true, force: true });
-    },
+    stop,
   };
 }
 
