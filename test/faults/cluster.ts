@@ -53,11 +53,11 @@ export class Cluster {
   }
 
   /** Each worker has a home, and so a scratch disk, of its own. */
-  async replenish(env: object = {}) {
+  async replenish() {
     while (this.workers.size < (this.options.workers ?? 2)) {
       const home = join(this.project.folder, `worker-${this.#started++}`);
       const child = spawn(process.execPath, [this.options.cli?.() ?? CLI, 'worker'], {
-        env: { ...this.variables(), LOADLINE_HOME: home, ...env },
+        env: { ...this.variables(), LOADLINE_HOME: home },
         stdio: ['ignore', 'ignore', 'pipe'],
       });
       child.stderr.on('data', (text) => {

@@ -9,6 +9,7 @@ import type { Trial } from './trial.js';
 export interface Fault {
   /** It happens between a worker and the target, so it needs a target on the network. */
   isOnTheWire?: boolean;
+  needsHttp?: boolean;
   inflict(trial: Trial): Promise<unknown>;
 }
 
@@ -88,6 +89,8 @@ export const FAULTS: Record<string, Fault> = {
   'target down': survived(({ proxy }) => proxy.downFor(1000), true),
 
   'target slow': survived(({ proxy }) => proxy.slowFor(2000, 200), true),
+
+  'target throttling': { ...survived(({ proxy }) => proxy.throttleFor(1000), true), needsHttp: true },
 
   // A limit on the size of files makes every write to disk fail, as a full disk does, and takes no privileges.
   'disk full': survived(async ({ cluster, random }) => {

@@ -25,7 +25,11 @@ function scenarios(subject: Subject, mode: Mode, count: number): Scenario[] {
   const deal = <T>(cards: readonly T[]) => Array.from({ length: count }, () => shuffled(cards, random)).flat();
   const onTarget = ['begin', ...(subject.sendsBatches ? ['sendBatch'] : []), 'commit'];
   const delivering = [...onTarget, ...(mode === 'overwrite' ? ['clearPartition'] : []), 'receipt'];
-  const faults = deal(Object.keys(FAULTS).filter((name) => subject.isOnNetwork || !FAULTS[name]?.isOnTheWire));
+  const faults = deal(
+    Object.entries(FAULTS).flatMap(([name, { isOnTheWire, needsHttp }]) =>
+      (isOnTheWire && subject.protocol === 'none') || (needsHttp && subject.protocol !== 'http') ? [] : [name],
+    ),
+  );
   // Most can go wrong once the target is touched, so those steps come up more often.
   const steps = deal(
     count > 1 ? ['validate', 'plan', 'extract', 'gate', ...delivering, ...onTarget, 'commit'] : onTarget,
@@ -56,7 +60,11 @@ export function faultSuite(subjects: readonly Subject[], options?: ClusterOption
   for (const subject of subjects) {
     const modes = Object.keys(subject.guarantees) as Mode[];
     for (const mode of LONG_COUNT > 0 ? modes : shuffled(modes, seeded(subject.name)).slice(0, 1)) {
-      for (const [index, scenario] of scenarios(subject, mode, LONG_COUNT || 1).entries()) {
+      for (const [index, scenario] of scenarios(
+        subject,
+        mode,
+        Math.ceil((LONG_COUNT || 1) / (subject.isSlow ? 3 : 1)),
+      ).entries()) {
         const name = [subject.name, mode, scenario.fault, `${scenario.edge} of ${scenario.step}`, index].join(' | ');
         test(name, () => runScenario(cluster, scenario));
       }

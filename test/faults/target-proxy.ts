@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+const SLOW_DOWN = 'HTTP/1.1 503 Slow Down\r\nconnection: close\r\ncontent-length: 0\r\n\r\n';
+
 /** Stands between the workers and a target's ports, and can refuse, delay or cut what passes. */
 export class TargetProxy {
   readonly #servers: Server[] = [];
@@ -9,13 +11,7 @@ export class TargetProxy {
   #isDown = false;
   #delayMs = 0;
   #repliesUntilLoss = Infinity;
-  repliesLost = 0;
-  /** Each stretch of bytes from the target counts as one. */
-  replies = 0;
-
-  get isInUse() {
-    return this.#servers.length > 0;
-  }
+  #isThrottling = false;
 
   route = async (port: number) => {
     const server = createServer({ noDelay: true }, (client) => this.#relay(client, port)).listen(0, '127.0.0.1');
@@ -37,6 +33,13 @@ export class TargetProxy {
     this.#delayMs = 0;
   }
 
+  /** Answers each HTTP request as a throttling server does. */
+  async throttleFor(milliseconds: number) {
+    this.#isThrottling = true;
+    await sleep(milliseconds);
+    this.#isThrottling = false;
+  }
+
   /** Lets `passed` replies through. The target then acts on the next request, but its answer is cut off. */
   loseReply(passed: number) {
     this.#repliesUntilLoss = passed;
@@ -54,14 +57,14 @@ export class TargetProxy {
       this.#sockets.add(socket);
       socket.on('error', () => {}).on('close', () => this.#sockets.delete(socket));
     }
-    client.on('close', () => target.end()).pipe(target);
+    client.on('close', () => target.end());
+    client.on('data', (bytes) => {
+      if (this.#isThrottling && /^[A-Z]+ \//.test(bytes.toString('latin1', 0, 10))) client.end(SLOW_DOWN);
+      else if (!client.writableEnded) target.write(bytes);
+    });
     try {
       for await (const bytes of target) {
-        this.replies++;
-        if (this.#repliesUntilLoss-- === 0) {
-          this.repliesLost++;
-          return client.resetAndDestroy();
-        }
+        if (this.#repliesUntilLoss-- === 0) return client.resetAndDestroy();
         if (this.#delayMs > 0) await sleep(this.#delayMs);
         client.write(bytes);
       }

@@ -28,7 +28,9 @@ export interface Subject {
   name: string;
   make: MakeTarget;
   guarantees: Partial<Record<Mode, Guarantee>>;
-  isOnNetwork: boolean;
+  protocol: 'none' | 'tcp' | 'http';
+  /** Each scenario takes so long that the long suite runs a third as many. */
+  isSlow?: boolean;
   /** False where the whole load is one transaction. */
   sendsBatches: boolean;
   /** More of `to`, such as a batch size. */

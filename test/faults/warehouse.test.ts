@@ -3,7 +3,7 @@ import { faultSuite } from './suite.js';
 
 const folderTable = {
   guarantees: { append: 'piecewise', overwrite: 'gap' },
-  isOnNetwork: false,
+  protocol: 'none',
   sendsBatches: true,
 } as const;
 

@@ -1,0 +1,51 @@
+/** The harness must be able to fail: here the workers run a copy of the product with one safeguard cut out. */
+import { cp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { scratchFolder } from '../services/process.js';
+import { ROOT } from '../support/project.js';
+import { hiveTable } from '../targets/warehouse.js';
+import { useCluster } from './cluster.js';
+import { isAllowed } from './oracle.js';
+import { runScenario, seeded } from './suite.js';
+
+const copy = await scratchFolder('unsafe');
+afterAll(() => rm(copy, { recursive: true, force: true }));
+for (const name of ['dist', 'package.json']) await cp(join(ROOT, name), join(copy, name), { recursive: true });
+await symlink(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
+const ledger = join(copy, 'dist/activities/ledger/ledger.js');
+await writeFile(ledger, (await readFile(ledger, 'utf8')).replace('async receipts(account) {', '$& return [];'));
+
+const cluster = useCluster({ cli: () => join(copy, 'dist/client/bin.cjs') });
+
+test('without receipts, the oracle finds doubled rows', async () => {
+  const subject = {
+    name: 'hive',
+    make: hiveTable,
+    guarantees: { append: 'piecewise' },
+    protocol: 'none',
+    sendsBatches: true,
+  } as const;
+  const scenario = {
+    subject,
+    mode: 'append',
+    fault: 'schedule fires too',
+    step: 'commit',
+    edge: 'start',
+    random: seeded('unsafe'),
+  } as const;
+  await expect(runScenario(cluster, scenario)).rejects.toThrow(/what a reader saw|the target's rows/);
+});
+
+test('the oracle refuses what each guarantee rules out', () => {
+  const [a, b, c] = [1, 2, 3].map((id) => ({ id, name: null }));
+  const allowed = (seen: (typeof a)[], after = [b, c]) =>
+    (['atomic', 'gap', 'piecewise'] as const).filter((guarantee) => isAllowed(seen, [a], after, guarantee));
+  expect([allowed([a]), allowed([]), allowed([a, b]), allowed([b, b, c]), allowed([b], [a, b, c])]).toEqual([
+    ['atomic', 'gap', 'piecewise'],
+    ['gap', 'piecewise'],
+    ['piecewise'],
+    [],
+    [],
+  ]);
+});
