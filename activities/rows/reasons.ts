@@ -4,7 +4,10 @@ const SHOWN_CHARACTERS = 60;
 
 function advice(value: string, { type, format }: Column): string | undefined {
   if ('length' in type) return `It has ${[...value].length} characters.`;
+  if (/^(n\/?a|null|none|nil|nan|\\N|-+)$/i.test(value)) return 'If it means NULL, set nullValue.';
   if (isTemporal(type)) {
+    if (/^\d{5}(\.\d+)?$/.test(value))
+      return "It may be a spreadsheet's day number: format the cells as dates before saving.";
     if (format !== undefined) return `The column's format is ${format}.`;
     const [, separator] = /^\d\d?([/.-])\d\d?[/.-]\d{2,4}/.exec(value) ?? [];
     if (separator) {
@@ -19,7 +22,11 @@ function advice(value: string, { type, format }: Column): string | undefined {
   if (/^[+-]?[\d. ']*\d,\d[\d,.]*$/.test(value)) {
     return 'A comma could mark decimals or thousands: read the column as a string and convert it in a sql transform.';
   }
-  if (!/^[+-]?\d*\.?\d*$/.test(value)) return undefined;
+  if (/^[+-]?\d\.\d+E\+\d+$/.test(value))
+    return 'A spreadsheet may have cut its last digits: format the cells as text before saving.';
+  if (!/^[+-]?\d*\.?\d*$/.test(value)) {
+    return /\p{Nd}/u.test(value) ? 'Read the column as a string and convert it in a sql transform.' : undefined;
+  }
   const decimals = /\.(\d*[1-9])/.exec(value)?.[1]?.length ?? 0;
   const isRounded =
     decimals > (type.kind === 'decimal' ? type.scale : 0) && (type.kind === 'decimal' || isInteger(type));

@@ -7,7 +7,7 @@ import type { RejectWriter } from '../ledger/rejects.js';
 import type { StagedRows } from '../rows/chunk.js';
 import { Engine } from '../rows/engine.js';
 import { identifier } from '../rows/sql.js';
-import { exposeInput, userSelect } from '../rows/transforms/user-sql.js';
+import { bindSelect, exposeInput, withoutValues } from '../rows/transforms/user-sql.js';
 
 const OFFENDERS_KEPT = 1000;
 
@@ -59,12 +59,16 @@ export async function runChecks(
       await expectNone(`SELECT * FROM input WHERE ${column(name)} IS NULL`, name, `${name} must not be NULL`);
     }
     if (sql !== undefined) {
-      const select = await userSelect(engine, sql, context);
-      const [first, ...others] = await engine.describe(select);
+      const {
+        select,
+        columns: [first, ...others],
+      } = await bindSelect(engine, sql, context);
       if (first?.type !== 'BOOLEAN' || others.length > 0) {
         throw new PermanentError(`The check "${sql}" must select one true or false value.`);
       }
-      const [verdict] = await engine.rows(`SELECT bool_and(holds IS TRUE) AS holds FROM (${select}) AS answers(holds)`);
+      const [verdict] = await engine
+        .rows(`SELECT bool_and(holds IS TRUE) AS holds FROM (${select}) AS answers(holds)`)
+        .catch((error: unknown) => Promise.reject(withoutValues(error)));
       if (verdict?.holds !== true) failures.push(`"${sql}" is not true`);
     }
   }

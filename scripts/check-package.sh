@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Installs Loadline outside the checkout, as a user would, and loads a file with the command and with the library.
+# With no argument it installs the tarball; or pass what to install, such as git+file://$PWD.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+export LOADLINE_HOME="$work/home" LOADLINE_PORT=0 LOADLINE_UI_PORT=0
+trap '"$work/node_modules/.bin/loadline" server stop; rm -rf "$work"' EXIT
+
+package=${1:-"$work/$(cd "$root" && npm pack --silent --pack-destination "$work")"}
+cd "$work"
+echo '{ "type": "module" }' > package.json
+npm install --no-audit --no-fund --loglevel=error "$package" @types/node@20
+printf 'id,name\n1,a\n2,b\n' > in.csv
+echo '{ name: installed, from: { type: file, path: in.csv }, to: { type: hive, table: t, mode: append } }' > job.yaml
+node_modules/.bin/loadline run job.yaml
+
+cat > use.ts <<'SOURCE'
+import { defineJob, Loadline, type RunStatus } from 'loadline';
+
+const from = { type: 'file', path: 'in.csv' } as const;
+// @ts-expect-error The types know the modes.
+defineJob({ name: 'wrong', from, to: { type: 'hive', table: 't', mode: 'merge' } });
+const loadline = await Loadline.connect();
+const run: RunStatus = await loadline.run(defineJob({ name: 'typed', from, to: { type: 'hive', table: 't', mode: 'append' } }));
+await loadline.close();
+process.exitCode = run.status === 'completed' ? 0 : 1;
+SOURCE
+"$root/node_modules/.bin/tsc" use.ts --strict --skipLibCheck --module nodenext --target es2023 --types node
+node use.js
+node_modules/.bin/loadline query 'select count(*) as n from t' --json | grep '"n": 4'
