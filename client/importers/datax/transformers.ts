@@ -15,7 +15,9 @@ interface Operand {
 /** An edit gives text. A row is rejected for a reason that is not NULL. */
 type Effect = { readonly edit: string; readonly reject?: string } | { readonly drop: string };
 
-type Transformer = (column: Operand, paras: readonly string[], refuse: (message: string) => never) => Effect;
+type Refuse = (message: string) => never;
+
+type Transformer = (column: Operand, paras: readonly string[], refuse: Refuse) => Effect;
 
 const INSTANT = 'TIMESTAMP WITH TIME ZONE';
 
@@ -27,7 +29,7 @@ function operand(index: number, type: FieldType | undefined): Operand {
   return { name, type, text };
 }
 
-function counts(paras: readonly (string | undefined)[], refuse: (message: string) => never): number[] {
+function counts(paras: readonly (string | undefined)[], refuse: Refuse): number[] {
   return paras.map((para) =>
     /^\d{1,7}$/.test(para ?? '') ? Number(para) : refuse(`${para} is not an offset or a length.`),
   );
@@ -65,13 +67,12 @@ const digest: Transformer = ({ text }, [algorithm = '', letters = ''], refuse) =
 };
 
 /** Numbers compare as numbers, times as milliseconds since 1970, and the rest as text. */
-function comparison({ name, type, text }: Operand, operator: string, value: string): string {
+function comparison({ name, type, text }: Operand, operator: string, value: string, refuse: Refuse): string {
   const quoted = literal(value);
   const asText = `${text} ${operator} ${quoted}`;
   const isVariable = /^\$\{?\w+\}?$/.test(value);
-  if (!isVariable && !/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(value)) {
-    return type === 'long' || type === 'double' ? `${name}::DOUBLE ${operator} ${quoted}::DOUBLE` : asText;
-  }
+  if (!isVariable && !/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(value))
+    return type === 'long' || type === 'double' ? refuse(`${value} is not a number, and the column is.`) : asText;
   const exact = isVariable || /^[+-]?\d+$/.test(value) ? 'HUGEINT' : 'DOUBLE';
   const compare = (sql: string, as: string): string => `${sql}::${as} ${operator} ${quoted}::${as}`;
   const asTime = (sql: string): string => compare(`epoch_ms(${sql}::TIMESTAMPTZ)`, exact);
@@ -97,7 +98,7 @@ const filter: Transformer = (column, [written = '', value], refuse) => {
     refuse(`${written} is not an operator. Choose from: like, not like, =, !=, <, <=, >, >=.`);
   const meansNull = value.toLowerCase() === 'null';
   const dropsNull = operator === (meansNull ? '=' : '!=');
-  const compared = meansNull ? `${column.text} ${operator} ${literal(value)}` : comparison(column, operator, value);
+  const compared = meansNull ? `${column.text} ${operator} ${literal(value)}` : comparison(column, operator, value, refuse);
   return { drop: `coalesce(${compared}, ${dropsNull})` };
 };
 

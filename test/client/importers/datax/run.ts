@@ -1,0 +1,10 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { loadDirectly } from '../../../support/steps.js';
+
+/** The values in tests under "as in DataX" are those that DataX 3.0 gives for the same file, with its JVM in GMT+8. */
+export async function runDatax(folder: string, job: string) {
+  const file = join(folder, 'job.json');
+  await writeFile(file, job);
+  return loadDirectly(folder, file);
+}
