@@ -33,7 +33,7 @@ export async function compileDatax(
   file: string,
   settings: SettingsFile,
   variables?: Variables,
-): Promise<Job & { readonly advise: typeof advise }> {
+): Promise<Job> {
   const { job, variant } = translateDatax(text, file, { variables });
   // A source that cannot be pinned is known by the run's parameters. The variables themselves may hold a password.
   const params: Record<string, string> = variant === undefined ? {} : { variant };

@@ -1,6 +1,7 @@
 /** The MySQL and PostgreSQL readers and writers. */
 import { parseTableName, unquote } from '../../../activities/databases/names.js';
-import { MAX_STEPS } from '../../../workflows/definition/job.js';
+import { expandRanges } from '../../../activities/sources/databases/relations.js';
+import { messageOf } from '../../../workflows/definition/errors.js';
 import type { Options } from '../translation.js';
 import { account, type Dialect, readJdbcUrl } from './jdbc.js';
 import { nonEmptyList, oneOrList, type Reader, type Writer } from './plugin.js';
@@ -25,14 +26,12 @@ function tablesOf(connection: Section, dialect: Dialect): string[] {
   });
 }
 
-/** `t_[00-15]` as sixteen names. */
-function expandRanges(table: string): string[] {
-  const [range, low = '', high] = /\[(\d+)-(\d+)\]/.exec(table) ?? [];
-  if (!range) return [table];
-  const length = Math.min(Number(high) - Number(low), MAX_STEPS) + 1;
-  return Array.from({ length }, (_, step) =>
-    table.replace(range, String(Number(low) + step).padStart(low.length, '0')),
-  );
+function expanded(tables: readonly string[], section: Section, key: string): string[] {
+  try {
+    return tables.flatMap(expandRanges);
+  } catch (error) {
+    return section.refuse(key, messageOf(error));
+  }
 }
 
 function connectionsOf(parameter: Section): Section[] {
@@ -90,7 +89,7 @@ export const databaseReader =
       load: { parallelism: Math.min(channels, MAX_PARALLELISM) },
       split: () =>
         shards.flatMap(({ server, relations }) =>
-          (byTable ? relations.flatMap(expandRanges) : relations).map((one) => ({
+          (byTable ? expanded(relations, parameter, 'connection') : relations).map((one) => ({
             type: dialect,
             ...server,
             [key]: one,
@@ -126,7 +125,7 @@ export const databaseWriter =
     const addition = isUpsert(parameter) ? 'upsert' : 'append';
     const [columns, ownSession] = [columnNames(parameter), sessionOf(parameter, dialect)];
     const targets = connectionsOf(parameter).flatMap((connection) => {
-      const tables = tablesOf(connection, dialect).flatMap(expandRanges);
+      const tables = expanded(tablesOf(connection, dialect), connection, 'table');
       if (tables.length === 0) connection.refuse('table', 'This option is required.');
       const { server, session } = serverOf(parameter, connection, dialect, tables);
       const searched = /^SET search_path TO ([^,]+)/.exec(session.join())?.[1] ?? 'public';

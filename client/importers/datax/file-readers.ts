@@ -13,25 +13,20 @@ import {
 import type { Section } from './section.js';
 import { ossStore, sftpStore } from './stores.js';
 
-/** DataX's `*` also crosses folders. */
-function globs(path: string): string[] {
-  const [, folder = '', name = ''] = /^(.*\/)?([^/]*)$/s.exec(path) ?? [];
-  const deep = folder.replace(/\*\/(?!\*\*)/g, '*/**/');
-  if (name === '*') return [`${deep.replace(/\*\*\/$/, '')}**`];
-  if (name.startsWith('*')) return [`${deep.replace(/\*\*\/$/, '')}**/${name}`];
-  return [deep + name];
+/** DataX's `*` also crosses folders. Over SFTP it does not, but a folder that matches is read whole. */
+function glob(path: string, store: Options): string {
+  if (store.type === 'sftp') return path.replace(/\*+$/, '**');
+  return path.replace(/\*+/g, '**').replace(/(?<=^|\/)\*\*\//g, '*/**/');
 }
 
 function csvOptions(config: Section): Options {
   config.ignore('safetySwitch', 'captureRawRecord');
   config.lacks('useComments', 'Comment lines are not supported. Import the job, and drop them in a sql transform.');
-  config.choice('skipEmptyRecords', ['true', 'false']);
-  const isQuoted = config.flag('useTextQualifier') !== false;
-  return {
-    quote: isQuoted ? config.text('textQualifier') : (config.ignore('textQualifier') ?? 'none'),
-    escape: config.choice('escapeMode', ['1'], 'Backslash escapes are not supported.') && undefined,
-    trim: config.flag('trimWhitespace') ?? true,
-  };
+  config.choice('escapeMode', ['1'], 'Backslash escapes are not supported.');
+  if (config.flag('skipEmptyRecords') === false)
+    config.note('skipEmptyRecords', 'A blank line is not a row of several columns.');
+  const [isQuoted, quote] = [config.flag('useTextQualifier') !== false, config.text('textQualifier')];
+  return { quote: isQuoted ? quote : 'none', trim: config.flag('trimWhitespace') ?? true };
 }
 
 function readColumns(parameter: Section): Pick<Reading, 'fields'> & { columns?: readonly Options[] | undefined } {
@@ -58,7 +53,7 @@ function readColumns(parameter: Section): Pick<Reading, 'fields'> & { columns?: 
 }
 
 function readFiles(parameter: Section, store: Options, key: string, speed: Speed): Reading {
-  const paths = parameter.texts(key).flatMap((path) => (store.type === 'sftp' ? [path] : globs(path)));
+  const paths = parameter.texts(key).map((path) => glob(path, store));
   if (paths.length === 0) parameter.refuse(key, 'This option is required.');
   if (speed.rowsPerSecond || speed.bytesPerSecond)
     parameter.note('', 'speed.record and speed.byte do not slow the reading of files.');

@@ -98,7 +98,9 @@ const filter: Transformer = (column, [written = '', value], refuse) => {
     refuse(`${written} is not an operator. Choose from: like, not like, =, !=, <, <=, >, >=.`);
   const meansNull = value.toLowerCase() === 'null';
   const dropsNull = operator === (meansNull ? '=' : '!=');
-  const compared = meansNull ? `${column.text} ${operator} ${literal(value)}` : comparison(column, operator, value, refuse);
+  const compared = meansNull
+    ? `${column.text} ${operator} ${literal(value)}`
+    : comparison(column, operator, value, refuse);
   return { drop: `coalesce(${compared}, ${dropsNull})` };
 };
 

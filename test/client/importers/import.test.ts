@@ -7,11 +7,25 @@ import { readJob } from '../../../client/jobs/read.js';
 import { filesUnder, testFolder, writeFiles } from '../../support/folder.js';
 import { useProject } from '../../support/project.js';
 import { loadDirectly } from '../../support/steps.js';
-import { constants, dataxJob, dx, fromFile, indexed, linesOut, oneRow, plugin, printer, toFolder } from './datax/jobs.js';
+import {
+  constants,
+  dataxJob,
+  dx,
+  fromFile,
+  indexed,
+  linesOut,
+  oneRow,
+  plugin,
+  printer,
+  toFolder,
+} from './datax/jobs.js';
 
 function fromMysql(table: string, options: object = {}, hosts = ['db.test']) {
   const connection = hosts.map((host) => ({ jdbcUrl: [`jdbc:mysql://${host}/shop`], table: [table] }));
-  return dataxJob(plugin('mysqlreader', { username: 'etl', password: 'hunter2', column: ['*'], connection, ...options }), printer);
+  return dataxJob(
+    plugin('mysqlreader', { username: 'etl', password: 'hunter2', column: ['*'], connection, ...options }),
+    printer,
+  );
 }
 
 async function imported(files: Record<string, string>) {
@@ -30,20 +44,40 @@ test('jobs share their connections, and no password is written', async () => {
     'jobs/loadline.yaml': '# ours\ntimezone: UTC\n',
   });
   expect(files.map(({ status }) => status)).toEqual(['ready', 'ready', 'ready']);
-  expect(await yaml('a/job.yaml')).toMatchObject({ name: 'a_job', from: { connection: 'mysql_shop', table: 'orders' } });
-  expect(await yaml('b/job.yaml')).toMatchObject({ name: 'b_job', from: { connection: ['mysql_shop', 'mysql_shop_2'], table: 'users' } });
-  expect(Object.keys(environment)).toEqual(['MYSQL_DB_TEST_ETL_PASSWORD', 'MYSQL_DB2_TEST_ETL_PASSWORD', 'MYSQL_DB_TEST_ETL_PASSWORD_2']);
-  expect(await text('loadline.yaml')).toMatch(/^# ours\ntimezone: UTC\n.*password: \$\{env:MYSQL_DB_TEST_ETL_PASSWORD\}/s);
+  expect(await yaml('a/job.yaml')).toMatchObject({
+    name: 'a_job',
+    from: { connection: 'mysql_shop', table: 'orders' },
+  });
+  expect(await yaml('b/job.yaml')).toMatchObject({
+    name: 'b_job',
+    from: { connection: ['mysql_shop', 'mysql_shop_2'], table: 'users' },
+  });
+  expect(Object.keys(environment)).toEqual([
+    'MYSQL_DB_TEST_ETL_PASSWORD',
+    'MYSQL_DB2_TEST_ETL_PASSWORD',
+    'MYSQL_DB_TEST_ETL_PASSWORD_2',
+  ]);
+  expect(await text('loadline.yaml')).toMatch(
+    /^# ours\ntimezone: UTC\n.*password: \$\{env:MYSQL_DB_TEST_ETL_PASSWORD\}/s,
+  );
   for (const name of await filesUnder(out)) expect(await text(name)).not.toContain('hunter');
 });
 
 test('an imported job loads what its DataX file does, with variables as parameters', async () => {
   const folder = await testFolder({ 'in_7.csv': 'abc\t1\nxyz\t2\n' });
-  const reader = fromFile(folder, { path: join(folder, 'in_$day.csv'), fieldDelimiter: '\t', column: indexed('string', 'long') });
+  const reader = fromFile(folder, {
+    path: join(folder, 'in_$day.csv'),
+    fieldDelimiter: '\t',
+    column: indexed('string', 'long'),
+  });
   const transformer = [dx('filter', 1, '>', '${day}'), dx('pad', 0, 'r', '4', '#')];
-  await writeFiles(folder, { 'old.json': dataxJob(reader, toFolder(folder, { fieldDelimiter: '\x01' }), { transformer }) });
+  await writeFiles(folder, {
+    'old.json': dataxJob(reader, toFolder(folder, { fieldDelimiter: '\x01' }), { transformer }),
+  });
   const { files } = await importJobs(join(folder, 'old.json'), { out: folder });
-  expect(files).toMatchObject([{ status: 'ready', notes: expect.arrayContaining([expect.stringContaining('--param day=')]) }]);
+  expect(files).toMatchObject([
+    { status: 'ready', notes: expect.arrayContaining([expect.stringContaining('--param day=')]) },
+  ]);
   await loadDirectly(folder, { ...parse(await readFile(join(folder, 'old.yaml'), 'utf8')), params: { day: 7 } });
   expect(await linesOut(folder)).toEqual(['abc#\x011', 'xyz#\x012']);
 });
@@ -53,12 +87,17 @@ test('a second import changes nothing, and leaves an edited job alone', async ()
   const settings = await text('loadline.yaml');
   await writeFiles(out, { 'b.yaml': 'edited' });
   const { files } = await importJobs(join(folder, 'old'), { out });
-  expect(files).toMatchObject([{ status: 'ready' }, { status: 'refused', problems: [expect.stringContaining('already there')] }]);
+  expect(files).toMatchObject([
+    { status: 'ready' },
+    { status: 'refused', problems: [expect.stringContaining('already there')] },
+  ]);
   expect([await text('b.yaml'), await text('loadline.yaml')]).toEqual(['edited', settings]);
 });
 
 test('what a statement does not say is pointed at by file and line', async () => {
-  const { files, out, text } = await imported({ 'old/load.sql': "LOAD DATA INFILE 'file:///data/a.txt' INTO TABLE shop.t;" });
+  const { files, out, text } = await imported({
+    'old/load.sql': "LOAD DATA INFILE 'file:///data/a.txt' INTO TABLE shop.t;",
+  });
   const line = (await text('load.yaml')).split('\n').findIndex((written) => written.includes('<fill in:')) + 1;
   expect(files).toMatchObject([{ status: 'incomplete' }]);
   await expect(readJob(join(out, 'load.yaml'))).rejects.toThrow(new RegExp(`load\\.yaml:${line}: \\S+: Fill in`));
@@ -84,7 +123,10 @@ describe('the command line', () => {
   });
 
   test("run takes DolphinScheduler's call", async () => {
-    const file = await project.write('3_17_job.json', dataxJob(constants({ value: '${a}' }, { value: '$b', type: 'long' }), printer));
+    const file = await project.write(
+      '3_17_job.json',
+      dataxJob(constants({ value: '${a}' }, { value: '$b', type: 'long' }), printer),
+    );
     const run = await project.cli(['run', '--jvm=-Xms1G -Xmx1G', file, '-p', "-Da='two words' -Db='2' -Dunused=x"]);
     expect(run).toMatchObject({ status: 0, stdout: 'two words\t2\n' });
   });

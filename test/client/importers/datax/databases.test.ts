@@ -26,7 +26,9 @@ describe('as in DataX', () => {
   test('mysqlreader reads expressions from ranges of tables on several connections', async () => {
     const folder = await testFolder();
     for (const table of ['s_08', 's_09', 's_10', 'extra'])
-      await mysql.sql(`CREATE TABLE ${table} (id int, \`key\` varchar(9), amount decimal(25,3), day date, at datetime, flag tinyint(1), y year)`);
+      await mysql.sql(
+        `CREATE TABLE ${table} (id int, \`key\` varchar(9), amount decimal(25,3), day date, at datetime, flag tinyint(1), y year)`,
+      );
     await mysql.sql(`SET sql_mode = '';
       INSERT INTO s_08 VALUES (1, '张三', 12345678901234567890.120, '2020-01-02', '2020-01-02 03:04:05', 1, 2020), (9, 'no', 0, NULL, NULL, 0, NULL);
       INSERT INTO s_10 VALUES (2, '', 0, '0000-00-00', '0000-00-00 00:00:00', 5, 1999);
@@ -62,15 +64,29 @@ describe('as in DataX', () => {
   });
 
   test('mysqlwriter replaces what preSql deletes, runs postSql, and updates by key', async () => {
-    const folder = await testFolder({ 'in.csv': '张三,1,12345678901234567890.12,2020-01-02 03:04:05,true,b\n,2,\\N,\\N,false,b\n' });
+    const folder = await testFolder({
+      'in.csv': '张三,1,12345678901234567890.12,2020-01-02 03:04:05,true,b\n,2,\\N,\\N,false,b\n',
+    });
     await mysql.sql(`CREATE TABLE w (id int PRIMARY KEY, dt char(1), name varchar(9), amount decimal(25,2), at datetime, flag tinyint, note char(4) DEFAULT 'new');
       INSERT INTO w (id, dt, note) VALUES (7, 'a', 'old'), (8, 'b', 'old')`);
-    const reader = fromFile(folder, { column: indexed('string', 'long', 'double', 'date', 'boolean', 'string'), nullFormat: '\\N' });
+    const reader = fromFile(folder, {
+      column: indexed('string', 'long', 'double', 'date', 'boolean', 'string'),
+      nullFormat: '\\N',
+    });
     const column = ['`name`', 'id', 'amount', 'at', 'flag', 'dt'];
-    const hooks = { preSql: ["DELETE FROM @table WHERE dt = 'b';"], postSql: ["update @table set note = 'post' where id = 2"] };
-    await runDatax(folder, dataxJob(reader, onServer('mysqlwriter', [{ table: ['w'] }], { column, writeMode: 'insert', ...hooks })));
+    const hooks = {
+      preSql: ["DELETE FROM @table WHERE dt = 'b';"],
+      postSql: ["update @table set note = 'post' where id = 2"],
+    };
+    await runDatax(
+      folder,
+      dataxJob(reader, onServer('mysqlwriter', [{ table: ['w'] }], { column, writeMode: 'insert', ...hooks })),
+    );
     const again = onServer('mysqlreader', [{ querySql: ["select 7, 'up' union all select 9, 'in'"] }]);
-    await runDatax(folder, dataxJob(again, onServer('mysqlwriter', [{ table: ['w'] }], { column: ['id', 'name'], writeMode: 'update' })));
+    await runDatax(
+      folder,
+      dataxJob(again, onServer('mysqlwriter', [{ table: ['w'] }], { column: ['id', 'name'], writeMode: 'update' })),
+    );
     expect((await mysql.sql('SELECT * FROM w ORDER BY id')).map(Object.values)).toEqual([
       [1, 'b', '张三', '12345678901234567890.12', '2020-01-02 03:04:05', 1, 'new'],
       [2, 'b', '', null, null, 0, 'post'],
@@ -81,16 +97,27 @@ describe('as in DataX', () => {
 
   test('postgresqlwriter truncates a table whose name it folds', async () => {
     const folder = await testFolder({ 'in.csv': '1,a\\b,1.50,2020-01-02 03:04:05,true\n' });
-    await postgres.sql('CREATE TABLE folded (id int, name text, amount numeric, at timestamptz, ok boolean); INSERT INTO folded (id) VALUES (0)');
-    const writer = onServer('postgresqlwriter', [{ table: ['Folded'] }], { column: ['*'], preSql: ['truncate table public.folded'] });
-    await runDatax(folder, dataxJob(fromFile(folder, { column: indexed('long', 'string', 'double', 'date', 'boolean') }), writer));
-    expect(await postgres.sql("SELECT concat_ws('|', id, name, amount, at AT TIME ZONE 'UTC', ok) AS row FROM folded")).toEqual([
-      { row: '1|a\\b|1.50|2020-01-01 19:04:05|t' },
-    ]);
+    await postgres.sql(
+      'CREATE TABLE folded (id int, name text, amount numeric, at timestamptz, ok boolean); INSERT INTO folded (id) VALUES (0)',
+    );
+    const writer = onServer('postgresqlwriter', [{ table: ['Folded'] }], {
+      column: ['*'],
+      preSql: ['truncate table public.folded'],
+    });
+    await runDatax(
+      folder,
+      dataxJob(fromFile(folder, { column: indexed('long', 'string', 'double', 'date', 'boolean') }), writer),
+    );
+    expect(
+      await postgres.sql("SELECT concat_ws('|', id, name, amount, at AT TIME ZONE 'UTC', ok) AS row FROM folded"),
+    ).toEqual([{ row: '1|a\\b|1.50|2020-01-01 19:04:05|t' }]);
   });
 
   test('doriswriter loads by position, through the leader', async () => {
-    const [folder, doris] = await Promise.all([testFolder({ 'in.csv': '张三,1,true,1.50\n\\N,2,false,\\N\n' }), startDoris()]);
+    const [folder, doris] = await Promise.all([
+      testFolder({ 'in.csv': '张三,1,true,1.50\n\\N,2,false,\\N\n' }),
+      startDoris(),
+    ]);
     onTestFinished(doris.stop);
     await doris.sql(`CREATE TABLE d (id bigint, name varchar(20), ok tinyint, amount decimal(9,2)) DUPLICATE KEY(id)
       DISTRIBUTED BY HASH(id) BUCKETS 1 PROPERTIES ("replication_num" = "1")`);
@@ -103,7 +130,10 @@ describe('as in DataX', () => {
       connection: [{ jdbcUrl: `jdbc:mysql://127.0.0.1:${port}/`, selectedDatabase: database, table: ['d'] }],
       loadProps: { format: 'csv', column_separator: '\\x01' },
     });
-    await runDatax(folder, dataxJob(fromFile(folder, { column: indexed('string', 'long', 'boolean', 'double'), nullFormat: '\\N' }), writer));
+    await runDatax(
+      folder,
+      dataxJob(fromFile(folder, { column: indexed('string', 'long', 'boolean', 'double'), nullFormat: '\\N' }), writer),
+    );
     expect((await doris.sql('SELECT * FROM d')).map(Object.values)).toEqual([
       ['1', '张三', '1', '1.50'],
       ['2', null, '0', null],

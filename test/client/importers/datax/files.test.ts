@@ -18,9 +18,13 @@ describe('as in DataX', () => {
       { value: '字节', type: 'bytes' },
       { random: '7, 7', type: 'long' },
     ];
-    const job = dataxJob(plugin('streamreader', { sliceRecordCount: '2', column }), toFolder(folder), { speed: { channel: 3 } });
+    const job = dataxJob(plugin('streamreader', { sliceRecordCount: '2', column }), toFolder(folder), {
+      speed: { channel: 3 },
+    });
     await runDatax(folder, job.replace('"9007199254740993"', '9007199254740993'));
-    expect(await linesOut(folder)).toEqual(Array(6).fill(' 你好 $pt @[{yyyy}] |9007199254740993|1.50|true|2020-01-02 03:00:00|字节|7'));
+    expect(await linesOut(folder)).toEqual(
+      Array(6).fill(' 你好 $pt @[{yyyy}] |9007199254740993|1.50|true|2020-01-02 03:00:00|字节|7'),
+    );
   });
 
   test('txtfilereader trims, unquotes, picks fields and counts dirty rows', async () => {
@@ -38,7 +42,14 @@ describe('as in DataX', () => {
       ].join('\n'),
     });
     const [id, text, ...rest] = indexed('long', 'string', 'double', 'boolean', 'date');
-    const column = [text, id, ...rest, { index: 5, type: 'date', format: 'dd.MM.yyyy' }, { value: 'fixed', type: 'string' }, id];
+    const column = [
+      text,
+      id,
+      ...rest,
+      { index: 5, type: 'date', format: 'dd.MM.yyyy' },
+      { value: 'fixed', type: 'string' },
+      id,
+    ];
     const reader = fromFile(folder, { column, skipHeader: true, nullFormat: '\\N' });
     const { rejected } = await runDatax(folder, dataxJob(reader, toFolder(folder), { errorLimit: { record: 3 } }));
     expect(await linesOut(folder)).toEqual([
@@ -52,9 +63,21 @@ describe('as in DataX', () => {
   test('every column is text under "*", with no NULL unless nullFormat names one', async () => {
     const folder = await testFolder({ 'in.csv': gzipSync(iconv.encode('張三; "q" ;\\N\n;;\n', 'gbk')) });
     const csvReaderConfig = { useTextQualifier: false, trimWhitespace: false };
-    const reader = fromFile(folder, { column: ['*'], fieldDelimiter: ';', encoding: 'GBK', compress: 'gzip', csvReaderConfig });
-    await runDatax(folder, dataxJob(reader, toFolder(folder, { fieldDelimiter: '<>', encoding: 'GBK', compress: 'gzip' })));
-    expect(await linesOut(folder, (bytes) => iconv.decode(gunzipSync(bytes), 'gbk'))).toEqual(['張三<> "q" <>\\N', '<><>']);
+    const reader = fromFile(folder, {
+      column: ['*'],
+      fieldDelimiter: ';',
+      encoding: 'GBK',
+      compress: 'gzip',
+      csvReaderConfig,
+    });
+    await runDatax(
+      folder,
+      dataxJob(reader, toFolder(folder, { fieldDelimiter: '<>', encoding: 'GBK', compress: 'gzip' })),
+    );
+    expect(await linesOut(folder, (bytes) => iconv.decode(gunzipSync(bytes), 'gbk'))).toEqual([
+      '張三<> "q" <>\\N',
+      '<><>',
+    ]);
   });
 
   test('a star crosses folders', async () => {
@@ -76,7 +99,13 @@ describe('as in DataX', () => {
   test('txtfilewriter writes csv with a header, a NULL marker and a date format', async () => {
     const folder = await testFolder({ 'in.csv': '"a,""b""",2020-01-02 03:04:05\n-,-\n' });
     const reader = fromFile(folder, { column: indexed('string', 'date'), nullFormat: '-' });
-    const layout = { fileFormat: 'csv', fieldDelimiter: ',', header: ['名', 'day'], nullFormat: 'NIL', dateFormat: 'yyyy/MM/dd' };
+    const layout = {
+      fileFormat: 'csv',
+      fieldDelimiter: ',',
+      header: ['名', 'day'],
+      nullFormat: 'NIL',
+      dateFormat: 'yyyy/MM/dd',
+    };
     await runDatax(folder, dataxJob(reader, toFolder(folder, layout)));
     expect(await linesOut(folder)).toEqual(['名,day', '"a,""b""",2020/01/02', 'NIL,NIL']);
   });
@@ -88,7 +117,10 @@ describe('as in DataX', () => {
     await run('truncate');
     await run('append');
     expect(await linesOut(folder)).toEqual(['kept', 'x', 'x']);
-    expect(await filesUnder(join(folder, 'out'))).toEqual(['other', ...Array(2).fill(expect.stringMatching(/^rows__[\w-]+$/))]);
+    expect(await filesUnder(join(folder, 'out'))).toEqual([
+      'other',
+      ...Array(2).fill(expect.stringMatching(/^rows__[\w-]+$/)),
+    ]);
   });
 
   test('streamwriter replaces the file that it is given', async () => {
@@ -109,7 +141,9 @@ describe('unlike DataX', () => {
 
   test('microseconds are kept, and a value that would break its line is a reject with its position', async () => {
     const folder = await testFolder({ 'in.csv': 'a,2020-01-02 03:04:05.123456\nb|c,2020-01-02\n' });
-    const job = dataxJob(fromFile(folder, { column: indexed('string', 'date') }), toFolder(folder), { errorLimit: { percentage: 0.5 } });
+    const job = dataxJob(fromFile(folder, { column: indexed('string', 'date') }), toFolder(folder), {
+      errorLimit: { percentage: 0.5 },
+    });
     const { rejects } = await runDatax(folder, job);
     expect(await linesOut(folder)).toEqual(['a|2020-01-02 03:04:05.123456']);
     expect(rejects).toMatchObject([{ line: 2, column: 'c0' }]);

@@ -7,15 +7,25 @@ import { runDatax } from './run.js';
 async function transformed(lines: string[], column: object[], transformer: object[]) {
   const folder = await testFolder({ 'in.csv': `${lines.join('\n')}\n` });
   const reader = fromFile(folder, { column, nullFormat: '\\N' });
-  const { rejected } = await runDatax(folder, dataxJob(reader, toFolder(folder), { transformer, errorLimit: { record: 9 } }));
+  const { rejected } = await runDatax(
+    folder,
+    dataxJob(reader, toFolder(folder), { transformer, errorLimit: { record: 9 } }),
+  );
   return { lines: await linesOut(folder), rejected };
 }
 
 describe('as in DataX', () => {
   test('dx_substr, dx_replace and dx_pad', async () => {
-    const edits = [dx('substr', 0, '2', '3'), dx('replace', 1, '1', '2', "*'"), dx('pad', 2, 'l', '5', 'xy'), dx('pad', 3, 'R', '3', '0')];
+    const edits = [
+      dx('substr', 0, '2', '3'),
+      dx('replace', 1, '1', '2', "*'"),
+      dx('pad', 2, 'l', '5', 'xy'),
+      dx('pad', 3, 'R', '3', '0'),
+    ];
     const column = edits.map(() => ({ index: 0, type: 'string' }));
-    expect(await transformed(['abcdefg', '张三丰', 'ab', '\\N', 'a'], column, [...edits, dx('filter', 3, '=', 'a00')])).toEqual({
+    expect(
+      await transformed(['abcdefg', '张三丰', 'ab', '\\N', 'a'], column, [...edits, dx('filter', 3, '=', 'a00')]),
+    ).toEqual({
       lines: ["cde|a*'defg|abcde|abc", "丰|张*'|xy张三丰|张三丰", "|a*'|xyxab|ab0", 'null|null|xyxyx|000'],
       rejected: 1,
     });
@@ -30,7 +40,11 @@ describe('as in DataX', () => {
       dx('pad', 4, 'l', '6', '0'),
       dx('substr', 4, '1', '9'),
     ];
-    const { lines } = await transformed(['abc,\\N,1,2020-01-02,1.50'], indexed('string', 'string', 'long', 'date', 'double'), edits);
+    const { lines } = await transformed(
+      ['abc,\\N,1,2020-01-02,1.50'],
+      indexed('string', 'string', 'long', 'date', 'double'),
+      edits,
+    );
     expect(lines).toEqual([
       '900150983CD24FB0D6963F7D28E17F72|da39a3ee5e6b4b0d3255bfef95601890afd80709|356a192b7913b04c54574d18c28d46e6395428ab|2020-01|01.50',
     ]);
@@ -76,9 +90,22 @@ describe('as in DataX', () => {
 
 test("numbers, times and flags convert by DataX's rules where the writer names its types", async () => {
   const folder = await testFolder({ 'loadline.yaml': 'connections: { ta: { type: ta, projects: { app: online } } }' });
-  const values = [['1577836800123', 'long', 'timestamp'], ['2020-01-01 08:00:00', 'date', 'long'], ['7', 'long', 'boolean'], ['true', 'bool', 'int']];
+  const values = [
+    ['1577836800123', 'long', 'timestamp'],
+    ['2020-01-01 08:00:00', 'date', 'long'],
+    ['7', 'long', 'boolean'],
+    ['true', 'bool', 'int'],
+  ];
   const column = values.map(([, , type], index) => ({ name: `v${index}`, type }));
-  const writer = plugin('ta-custom-table-writer', { appid: 'app', table: 't', partitionValue: "@[{'day'}]", writeMode: 'append', column });
+  const writer = plugin('ta-custom-table-writer', {
+    appid: 'app',
+    table: 't',
+    partitionValue: "@[{'day'}]",
+    writeMode: 'append',
+    column,
+  });
   await runDatax(folder, dataxJob(constants(...values.map(([value, type]) => ({ value, type }))), writer));
-  expect(await readTable(folder, 't')).toEqual([{ v0: '2020-01-01 08:00:00.123', v1: 1577836800000, v2: true, v3: 1, $pt: 'day' }]);
+  expect(await readTable(folder, 't')).toEqual([
+    { v0: '2020-01-01 08:00:00.123', v1: 1577836800000, v2: true, v3: 1, $pt: 'day' },
+  ]);
 });
