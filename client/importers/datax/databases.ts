@@ -56,6 +56,8 @@ function sessionOf(parameter: Section, dialect: Dialect): string[] {
 export const databaseReader =
   (dialect: Dialect): Reader =>
   (parameter, { channels, rowsPerSecond, bytesPerSecond }) => {
+    if (bytesPerSecond && !rowsPerSecond)
+      parameter.note('', 'speed.byte does not slow the reading. Set rowsPerSecond to spare the database.');
     parameter.ignore('fetchSize', 'splitFactor', 'autoPk', 'driver');
     const columns = parameter.texts('column').filter((column, _, all) => all.length > 1 || column.trim() !== '*');
     const [where] = parameter.statements('where');
@@ -79,7 +81,6 @@ export const databaseReader =
       session: oneOrList([...(found[0]?.session ?? []), ...sessionOf(parameter, dialect)]),
       zeroDates: dialect === 'mysql' ? 'null' : undefined,
       rowsPerSecond,
-      bytesPerSecond,
     };
     const [first, ...others] = shards.map(({ server, relations }) => ({ ...server, [key]: oneOrList(relations) }));
     const from = others.length === 0 ? first : { ...shards[0]?.server, shards: [first, ...others] };

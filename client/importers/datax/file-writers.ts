@@ -99,7 +99,7 @@ export const hdfsWriter: Writer = (parameter) => {
     parameter.note('nullFormat', 'DataX ignores it here and writes NULL as an empty field, as this job does.');
   const columns = typedColumns(parameter);
   const layout = isParquet
-    ? { format: 'parquet', compression: parameter.choice('compress', ['none', 'snappy', 'gzip', 'zstd']) }
+    ? { format: 'parquet', int96: true, compression: parameter.choice('compress', ['none', 'snappy', 'gzip', 'zstd']) }
     : {
         ...BARE_TEXT,
         delimiter: parameter.exact('fieldDelimiter') ?? '\u0001',
