@@ -64,6 +64,7 @@ function readFiles(parameter: Section, store: Options, key: string, speed: Speed
   const [delimiter, nullValue] = [parameter.exact('fieldDelimiter'), parameter.exact('nullFormat')];
   return {
     fields,
+    isAllText: fields === undefined,
     from: {
       ...store,
       path: oneOrList(paths),

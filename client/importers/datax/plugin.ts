@@ -7,9 +7,6 @@ import type { Section } from './section.js';
 /** The types that DataX carries a value in. */
 export type FieldType = 'string' | 'long' | 'double' | 'boolean' | 'date' | 'bytes';
 
-/** By position. Unknown where only the database or the file can tell. */
-export type Fields = readonly FieldType[] | undefined;
-
 export const COLUMN_TYPES: Readonly<Record<FieldType, string>> = {
   string: 'string',
   long: 'bigint',
@@ -27,7 +24,9 @@ export interface Speed {
 
 export interface Reading {
   readonly from: Options;
-  readonly fields: Fields;
+  /** By position. Unknown where only the database or the file can tell. */
+  readonly fields: readonly FieldType[] | undefined;
+  readonly isAllText?: boolean;
   /** Options of the load that follow from the reader's. */
   readonly load?: Options | undefined;
   /** Each table or query as a source of its own, for a writer with a table for each. */

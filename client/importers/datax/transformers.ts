@@ -2,7 +2,7 @@
 import { literal } from '../../../activities/rows/sql.js';
 import { isInteger, isTemporal, parseType } from '../../../workflows/definition/column-types.js';
 import { MAX_COLUMNS } from '../../../workflows/definition/options.js';
-import { columnName, type Fields, type FieldType, type Writing } from './plugin.js';
+import { columnName, type FieldType, type Reading, type Writing } from './plugin.js';
 import type { Section } from './section.js';
 
 /** A column as one transformer sees it. */
@@ -73,15 +73,19 @@ function comparison({ name, type, text }: Operand, operator: string, value: stri
   const isVariable = /^\$\{?\w+\}?$/.test(value);
   if (!isVariable && !/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(value))
     return type === 'long' || type === 'double' ? refuse(`${value} is not a number, and the column is.`) : asText;
-  const exact = isVariable || /^[+-]?\d+$/.test(value) ? 'HUGEINT' : 'DOUBLE';
+  const exact = isVariable ? 'DECIMAL(38,10)' : /^[+-]?\d+$/.test(value) ? 'HUGEINT' : 'DOUBLE';
   const compare = (sql: string, as: string): string => `${sql}::${as} ${operator} ${quoted}::${as}`;
   const asTime = (sql: string): string => compare(`epoch_ms(${sql}::TIMESTAMPTZ)`, exact);
   if (type === 'long') return compare(name, exact);
   if (type === 'double') return compare(name, 'DOUBLE');
   if (type) return type === 'date' ? asTime(name) : asText;
+  // A NUMERIC without a precision arrives as text too, and nothing here tells it from a text column.
+  const asNumber = `TRY_CAST(${name}::VARCHAR AS DOUBLE) ${operator} TRY_CAST(${quoted} AS DOUBLE)`;
+  const doubt = `dx_filter gives one result if ${name} is text and another if it is a number. Put the condition in the SQL of the reader.`;
   return `CASE WHEN typeof(${name}) LIKE '%INT' THEN ${compare(`${name}::VARCHAR`, exact)}
     WHEN regexp_matches(typeof(${name}), '^(DECIMAL|DOUBLE|FLOAT)') THEN ${compare(`${name}::VARCHAR`, 'DOUBLE')}
     WHEN regexp_matches(typeof(${name}), '^(DATE|TIMESTAMP)') THEN ${asTime(`${name}::VARCHAR`)}
+    WHEN typeof(${name}) = 'VARCHAR' AND (${asNumber}) <> (${name}::VARCHAR ${operator} ${quoted}) THEN error('${doubt}')
     ELSE ${asText} END`;
 }
 
@@ -124,7 +128,7 @@ function conversion(name: string, from: FieldType | undefined, written: string |
 /** Nothing, if the rows go to the writer as they are read. */
 export function transformSql(
   transformers: readonly Section[],
-  fields: Fields,
+  { fields, isAllText }: Reading,
   { columns }: Writing,
 ): string | undefined {
   const types: (FieldType | undefined)[] = [...(fields ?? [])];
@@ -140,7 +144,7 @@ export function transformSql(
       parameter.refuse('columnIndex', `Expected a column from 0 to ${limit - 1}.`);
     const paras = parameter.texts('paras');
     if (paras.length !== count) parameter.refuse('paras', `Expected ${count} values.`);
-    const column = operand(index, types[index]);
+    const column = operand(index, isAllText ? 'string' : types[index]);
     const effect = apply(column, paras, (message) => parameter.refuse('paras', message));
     width = Math.max(width, index + 1);
     if ('drop' in effect) {

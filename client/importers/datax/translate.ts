@@ -119,7 +119,7 @@ export function translateDatax(
   const reading = read(reader.section('parameter'), readSpeed(root, setting));
   const written = writer.section('parameter');
   const writing = write(written);
-  const sql = transformSql(transformers, reading.fields, writing);
+  const sql = transformSql(transformers, reading, writing);
   const own = setting.section('loadline');
   const between = {
     transform: sql && [{ sql }],

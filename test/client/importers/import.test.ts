@@ -96,10 +96,10 @@ test('a second import changes nothing, and leaves an edited job alone', async ()
 
 test('what a statement does not say is pointed at by file and line', async () => {
   const { files, out, text } = await imported({
-    'old/load.sql': "LOAD DATA INFILE 'file:///data/a.txt' INTO TABLE shop.t;",
+    'old/load.sql': "LOAD DATA INFILE 'sftp://u:hunter2@files.test/a.txt' INTO TABLE shop.t;",
   });
   const line = (await text('load.yaml')).split('\n').findIndex((written) => written.includes('<fill in:')) + 1;
-  expect(files).toMatchObject([{ status: 'incomplete' }]);
+  expect(files).toMatchObject([{ status: 'incomplete', yaml: expect.not.stringContaining('hunter2') }]);
   await expect(readJob(join(out, 'load.yaml'))).rejects.toThrow(new RegExp(`load\\.yaml:${line}: \\S+: Fill in`));
 });
 

@@ -50,10 +50,12 @@ describe('as in DataX', () => {
     const folder = await testFolder();
     await postgres.sql(`CREATE TABLE typed (id bigint, code text, amount numeric(9,2), at timestamptz, raw bytea, ok boolean, seen timestamptz, free numeric);
       INSERT INTO typed SELECT id, code, amount, at::timestamptz, convert_to('张三', 'UTF8'), true, '2020-01-01 00:00:00Z', free FROM (VALUES
-        (10, '9', 10.50, '2020-01-01 00:00:00Z', 10.5), (8, '9', 10.50, '2020-01-01 00:00:00Z', 10.5), (11, '10', 10.50, '2020-01-01 00:00:00Z', 10.5),
+        (10, '9', 10.50, '2020-01-01 00:00:00Z', 10.5), (8, '9', 10.50, '2020-01-01 00:00:00Z', 10.5), (11, '89', 10.50, '2020-01-01 00:00:00Z', 10.5),
         (12, '9', 8.50, '2020-01-01 00:00:00Z', 10.5), (13, '9', 10.50, '2020-01-01 00:00:01Z', 10.5), (14, '9', 10.50, '2020-01-01 00:00:00Z', 8.5)) AS v(id, code, amount, at, free)`);
     const transformer = [
-      ...[0, 1, 2, 7].map((index) => dx('filter', index, '<', '9')),
+      ...[0, 2].map((index) => dx('filter', index, '<', '9')),
+      dx('filter', 1, '=', '89'),
+      dx('filter', 7, '=', '8.5'),
       dx('filter', 3, '>', '1577836800000'),
       dx('pad', 3, 'r', '20', '!'),
       dx('substr', 4, '1', '1'),
@@ -147,6 +149,13 @@ describe('unlike DataX', () => {
     const querySql = ["select timestamp '2020-01-02 03:04:05.123456', null::boolean"];
     await runDatax(folder, dataxJob(onServer('postgresqlreader', [{ querySql }]), toFolder(folder)));
     expect(await linesOut(folder)).toEqual(['2020-01-02 03:04:05.123456|null']);
+  });
+
+  test('dx_filter stops where a number cannot be told from text', async () => {
+    const folder = await testFolder();
+    const reader = onServer('postgresqlreader', [{ querySql: ['select 10::numeric'] }]);
+    const job = dataxJob(reader, toFolder(folder), { transformer: [dx('filter', 0, '<', '9')] });
+    await expect(runDatax(folder, job)).rejects.toThrow(/Put the condition in the SQL of the reader/);
   });
 
   test('preSql deletes nothing when the load fails', async () => {

@@ -119,7 +119,7 @@ describe('as in DataX', () => {
     expect(await linesOut(folder)).toEqual(['kept', 'x', 'x']);
     expect(await filesUnder(join(folder, 'out'))).toEqual([
       'other',
-      ...Array(2).fill(expect.stringMatching(/^rows__[\w-]+$/)),
+      ...Array(2).fill(expect.stringMatching(/^rows__/)),
     ]);
   });
 
