@@ -61,7 +61,9 @@ export const databaseReader =
     parameter.ignore('fetchSize', 'splitFactor', 'autoPk', 'driver');
     const columns = parameter.texts('column').filter((column, _, all) => all.length > 1 || column.trim() !== '*');
     const [where] = parameter.statements('where');
-    const splitBy = parameter.text('splitPk')?.trim();
+    const splitPk = parameter.text('splitPk')?.trim();
+    // Where DataX does not split, a table is read in one statement, and so as of one moment.
+    const splitBy = splitPk && channels > 1 ? folded(splitPk, dialect) : 'none';
     const found = connectionsOf(parameter).map((connection) => {
       const [tables, queries] = [tablesOf(connection, dialect), connection.statements('querySql')];
       if (tables.length > 0 === queries.length > 0) connection.refuse('', 'Give either table or querySql.');
@@ -77,7 +79,7 @@ export const databaseReader =
       return { server, relations: byTable ? tables : [...queries, ...tables.map(select)] };
     });
     const shared = {
-      ...(byTable && { columns: nonEmptyList(columns), where, splitBy: splitBy && folded(splitBy, dialect) }),
+      ...(byTable && { columns: nonEmptyList(columns), where, splitBy }),
       session: oneOrList([...(found[0]?.session ?? []), ...sessionOf(parameter, dialect)]),
       zeroDates: dialect === 'mysql' ? 'null' : undefined,
       rowsPerSecond,

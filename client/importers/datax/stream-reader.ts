@@ -14,8 +14,11 @@ function valueOrRange(column: Section, type: FieldType): Options {
   const value = column.exact('value');
   const range = column.text('random');
   if (value !== undefined && (range === undefined || value.trim() !== '')) {
+    if (type !== 'double') return { value };
+    if (value !== 'NaN' && Number.isNaN(Number(column.settled('value', value))))
+      column.refuse('value', 'Expected a number.');
     // DataX carries a double as its text, so that no digit of it changes.
-    return type === 'double' && String(Number(value)) !== value ? { type: 'string', value } : { value };
+    return { type: 'string', value };
   }
   const random = range?.split(',').map((bound) => bound.trim());
   if (!random) column.refuse('value', 'Give value or random.');

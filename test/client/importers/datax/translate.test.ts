@@ -189,6 +189,16 @@ describe('tables', () => {
     expect({ mode, where, before }).toEqual(expected);
   });
 
+  test.each([
+    [1, 'id', 'none'],
+    [4, '', 'none'],
+    [4, 'id', 'id'],
+  ])('%i channels with splitPk %j split by %s', (channel, splitPk, splitBy) => {
+    expect(translate(dataxJob(mysqlReader({ splitPk }), printer, { speed: { channel } })).from).toMatchObject({
+      splitBy,
+    });
+  });
+
   test('several target tables each take one source table', async () => {
     const { job } = await compile(
       dataxJob(mysqlReader({}, { table: ['a, b'] }), mysqlWriter({ preSql: ['truncate @table'] }, ['t_[09-10]'])),
