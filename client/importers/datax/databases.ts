@@ -82,6 +82,7 @@ export const databaseReader =
       ...(byTable && { columns: nonEmptyList(columns), where, splitBy }),
       session: oneOrList([...(found[0]?.session ?? []), ...sessionOf(parameter, dialect)]),
       zeroDates: dialect === 'mysql' ? 'null' : undefined,
+      localTimes: true,
       rowsPerSecond,
     };
     const [first, ...others] = shards.map(({ server, relations }) => ({ ...server, [key]: oneOrList(relations) }));

@@ -19,12 +19,10 @@ type Refuse = (message: string) => never;
 
 type Transformer = (column: Operand, paras: readonly string[], refuse: Refuse) => Effect;
 
-const INSTANT = 'TIMESTAMP WITH TIME ZONE';
-
 function operand(index: number, type: FieldType | undefined): Operand {
   const name = columnName(index);
   // Each branch goes through text, so that it binds whichever type the column turns out to have.
-  const ofAnyType = `CASE typeof(${name}) WHEN 'BLOB' THEN decode(${name}::VARCHAR::BLOB) WHEN '${INSTANT}' THEN ${name}::VARCHAR::TIMESTAMPTZ::TIMESTAMP::VARCHAR ELSE ${name}::VARCHAR END`;
+  const ofAnyType = `CASE typeof(${name}) WHEN 'BLOB' THEN decode(${name}::VARCHAR::BLOB) ELSE ${name}::VARCHAR END`;
   const text = type === 'string' ? name : type === 'bytes' ? `decode(${name})` : type ? `${name}::VARCHAR` : ofAnyType;
   return { name, type, text };
 }
