@@ -99,6 +99,3 @@ export async function bindSelect(engine: Engine, sql: string, context: Context):
   });
   return { select, columns };
 }
-
-export const userSelect = async (engine: Engine, sql: string, context: Context): Promise<string> =>
-  (await bindSelect(engine, sql, context)).select;

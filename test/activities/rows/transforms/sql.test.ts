@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import type { Context } from '../../../../activities/context.js';
 import { Engine } from '../../../../activities/rows/engine.js';
 import { stagedRows } from '../../../../activities/rows/staged-rows.js';
-import { exposeInput, userSelect } from '../../../../activities/rows/transforms/user-sql.js';
+import { bindSelect, exposeInput } from '../../../../activities/rows/transforms/user-sql.js';
 import { STRING } from '../../../../workflows/definition/column-types.js';
 import { filesUnder, testFolder } from '../../../support/folder.js';
 import { attemptIn } from '../../../support/steps.js';
@@ -142,7 +142,7 @@ test('a sort that does not fit in memory spills to the scratch folder', async ()
   await withConfinedEngine(
     folder,
     async (engine, context) => {
-      await engine.run(`CREATE TEMP TABLE sorted AS ${await userSelect(engine, sql, context)}`);
+      await engine.run(`CREATE TEMP TABLE sorted AS ${(await bindSelect(engine, sql, context)).select}`);
       expect(await readdir(join(folder, 'home/scratch'), { recursive: true })).toContainEqual(
         expect.stringMatching(/spill\/.+/),
       );
