@@ -7,11 +7,9 @@ import { settings } from '../workflows/definition/settings.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
-/** Zod leaves out the default of an option whose value is transformed, since that default is not as users write it. Ours are. */
+/** Zod leaves out a default that is given as metadata to an option whose value is transformed. */
 const withDefault: z.core.ToJSONSchemaParams['override'] = ({ zodSchema, jsonSchema }) => {
-  const { def } = zodSchema._zod;
-  const fallback = z.globalRegistry.get(zodSchema)?.default ?? (def.type === 'prefault' ? def.defaultValue : undefined);
-  if (fallback !== undefined) Object.assign(jsonSchema, { _prefault: fallback });
+  jsonSchema.default ??= z.globalRegistry.get(zodSchema)?.default;
 };
 
 const toJson = (schema: z.ZodType): Schema =>

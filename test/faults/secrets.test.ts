@@ -47,7 +47,7 @@ async function stepsWith(password: string) {
     topic: 't',
     format: 'lines',
     until: 'caughtUp',
-    sasl: { mechanism: 'plain', user: 'u', password },
+    sasl: { mechanism: 'PLAIN', user: 'u', password },
   };
   const { table: _table, ...server } = endpoints.mysql;
   const steps = [
