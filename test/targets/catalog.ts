@@ -4,15 +4,13 @@ import type { Hive } from '../services/hive.js';
 import { filesUnder } from '../support/folder.js';
 import type { MakeTarget } from '../support/target.js';
 
-/** A partition of a table that Hive knows. With `storedAs`, Hive has created the table; without, Loadline does. */
+/** A partition of a table that Hive knows. The first load creates it. */
 export const catalogPartition =
-  (server: () => Hive, storedAs?: string): MakeTarget =>
+  (server: () => Hive): MakeTarget =>
   async ({ folder, route }) => {
     const { catalog, sql } = server();
     const table = `t_${freshId()}`;
     const warehouse = join(folder, 'warehouse');
-    if (storedAs)
-      await sql(`CREATE TABLE ${table} (id bigint, name varchar(50)) PARTITIONED BY (dt string) STORED AS ${storedAs}`);
     const staging = async () => (await sql("SHOW TABLES LIKE 'loadline_staging_%'")).flat() as string[];
     const earlier = await staging();
     const port = (await route?.(catalog.port)) ?? catalog.port;
