@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'rolldown';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const compiler = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
@@ -15,9 +16,28 @@ try {
 }
 chmodSync(join(root, 'dist/client/bin.cjs'), 0o755);
 
-// Bundling at start-up would add more than a second to every run.
+// Finding, reading and linking some 300 small modules would add a quarter of a second to every command.
+const INLINED = /^(zod|yaml|luxon|commander|picomatch|p-limit|yocto-queue|fastest-levenshtein)(\/|$)/;
+await build({
+  input: join(root, 'dist/client/cli/main.js'),
+  platform: 'node',
+  external: (id) => !/^[./]/.test(id) && !INLINED.test(id),
+  output: {
+    dir: join(root, 'dist/client/cli/bundle'),
+    cleanDir: true,
+    format: 'cjs',
+    strict: true,
+    dynamicImportInCjs: false,
+    entryFileNames: '[name].cjs',
+    chunkFileNames: '[name]-[hash].cjs',
+  },
+});
+
+// Bundling the workflows at start-up would add more than a second to every run.
 const { code } = await bundleWorkflowCode({
   workflowsPath: join(root, 'dist/workflows/index.js'),
   logger: new DefaultLogger('ERROR'),
 });
-writeFileSync(join(root, 'dist/worker/workflow-bundle.js'), code);
+// The worker insists on a source map, and would parse this one's megabyte at each start.
+const emptyMap = btoa(JSON.stringify({ version: 3, file: 'workflow-bundle.js', sources: [], names: [], mappings: '' }));
+writeFileSync(join(root, 'dist/worker/workflow-bundle.js'), code.replace(/(?<=base64,)[\w+/=]+\s*$/, emptyMap));

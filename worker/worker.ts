@@ -1,16 +1,18 @@
 import { readdir, rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DefaultLogger, type LogEntry, type LogLevel, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { scratchRoot } from '../activities/attempt.js';
 import { buildActivities } from '../activities/index.js';
 import { Metrics } from '../activities/metrics.js';
+import { Engine } from '../activities/rows/engine.js';
 import { codeOf } from '../workflows/definition/errors.js';
 import { type ConnectOptions, type Deployment, uiLink } from './deployment.js';
 import { isAbandoned } from './embedded/queues.js';
+import { packageFile } from './package-files.js';
 
-export const WORKFLOW_BUNDLE = fileURLToPath(new URL('./workflow-bundle.js', import.meta.url));
+const WORKFLOW_BUNDLE = packageFile('dist/worker/workflow-bundle.js');
 
 /** Each may hold a chunk of rows, so this bounds a worker's memory. */
 const DEFAULT_ACTIVITIES = 8;
@@ -73,7 +75,7 @@ export async function startWorker(
   const { home, key, namespace } = deployment;
   const { address, apiKey, tls = false } = server;
   const [connection] = await Promise.all([NativeConnection.connect({ address, apiKey, tls }), clearDeadScratch(home)]);
-  const worker = await Worker.create({
+  const creating = Worker.create({
     connection,
     namespace,
     identity: `loadline ${process.pid}@${hostname()}`,
@@ -94,6 +96,8 @@ export async function startWorker(
     stickyQueueScheduleToStartTimeout: '3s',
     shutdownGraceTime: options.graceMs ?? 0,
   });
+  // The workflow thread takes a while to start, and meanwhile this one has nothing else to do.
+  const [worker] = await Promise.all([creating, sleep(20).then(Engine.load)]);
   const done = worker.run().finally(() => connection.close());
   return {
     done,

@@ -103,11 +103,15 @@ export async function loadOnce(step: StepRef, outline: LoadOutline, observe: Obs
   for (let restarts = 0; ; ) {
     observe({ progress: { phase: 'planning' } });
     const name = [target.name, target.partition].filter(Boolean).join(' ');
-    const ref = { ...step, load: await sinkSteps(sink, retry, shortCode(name)).validate(step) };
+    let load: string | undefined;
     const discard = (): Promise<boolean> =>
-      CancellationScope.nonCancellable(() => steps(briefly(retry), 'remove the staged files').discard(ref));
+      CancellationScope.nonCancellable(() =>
+        steps(briefly(retry), 'remove the staged files').discard({ ...step, load }),
+      );
     let reachedTarget = false;
     try {
+      load = await sinkSteps(sink, retry, shortCode(name)).validate(step);
+      const ref = { ...step, load };
       const planned = await steps(retry, shortCode(outline.source)).plan(ref);
       if (planned.kind === 'nothing') {
         await discard();

@@ -41,7 +41,8 @@ export async function runStep(step: JobStep, host: StepHost): Promise<StepReport
     host.publish({ status: 'running', ...NO_ROWS, progress: { phase: 'waiting', waitingFor } });
   try {
     const outline = await quickSteps.describe({ step: step.sealed, run: host.run });
-    const ref = { step: step.sealed, run: host.run, state: outline.state };
+    const target = outline.kind === 'load' ? { lock: outline.target.lock, scope: outline.target.scope } : undefined;
+    const ref = { step: step.sealed, run: host.run, state: outline.state, target };
     if (outline.kind === 'load') host.onOutline(outline);
     return await withSlots(step.limits, host.run.id, wait, async (): Promise<StepReport> => {
       mayHaveChangedTarget = true;

@@ -10,6 +10,14 @@ export interface Conversion {
   readonly sql: string;
   /** True of a value whose conversion gave NULL and is thereby refused. Absent when every value converts. */
   readonly refused?: string;
+  /** The same conversion in parts, so that a query over many rows can make the cast once. */
+  readonly shortcut?: Shortcut & { readonly otherwise: string };
+}
+
+/** A plain cast, and a cheap test that it was exact. It settles nearly every value, and patterns see only the rest. */
+interface Shortcut {
+  readonly cast: string;
+  readonly holds: (cast: string) => string;
 }
 
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${literal(pattern)})`;
@@ -25,9 +33,7 @@ function exactNumber(text: string, type: ColumnType): string {
   const scientific = `${matches(text, '\\s*[+-]?\\d(\\.\\d{1,14})?[eE][+-]?\\d{1,2}\\s*')}
     AND NOT ${matches(text, '\\s*[+-]?\\d\\.\\d+E\\+[1-9]\\d\\s*')}
     AND TRY_CAST(${cast}::VARCHAR AS DOUBLE) = TRY_CAST(${text} AS DOUBLE)`;
-  // Casting back is several times cheaper than a pattern, and settles nearly every value.
-  return `CASE WHEN ${cast}::VARCHAR = ${text} THEN ${cast}
-    WHEN ${matches(text, `\\s*[+-]?\\d*(${fraction})?\\s*`)} AND regexp_matches(${text}, '\\d') THEN ${cast}
+  return `CASE WHEN ${matches(text, `\\s*[+-]?\\d*(${fraction})?\\s*`)} AND regexp_matches(${text}, '\\d') THEN ${cast}
     WHEN ${scientific} THEN ${cast} END`;
 }
 
@@ -39,10 +45,12 @@ function floatingPoint(text: string, type: ColumnType): string {
     WHEN ${matches(text, '(?i)\\s*([+-]?inf(inity)?|-?nan)\\s*')} THEN ${cast} END`;
 }
 
+/** Not IN: DuckDB makes a join of that, which every row would go through. */
 function boolean(text: string): string {
   return `CASE WHEN ${text} = 'true' THEN true WHEN ${text} = 'false' THEN false
-    WHEN lower(trim(${text})) IN ('true', 't', 'yes', 'y', '1') THEN true
-    WHEN lower(trim(${text})) IN ('false', 'f', 'no', 'n', '0') THEN false END`;
+    WHEN ${text} = '1' THEN true WHEN ${text} = '0' THEN false WHEN ${text} = 't' THEN true WHEN ${text} = 'f' THEN false
+    WHEN ${matches(text, '(?i) *(true|t|yes|y|1) *')} THEN true
+    WHEN ${matches(text, '(?i) *(false|f|no|n|0) *')} THEN false END`;
 }
 
 const CLOCK = '\\d\\d?:\\d\\d(:\\d\\d(\\.\\d{1,6}0*)?)?';
@@ -80,8 +88,7 @@ function moment(text: string, type: 'TIMESTAMP' | 'TIMESTAMPTZ', format: string 
   const isLocal = (iso: string): string => matches(iso, `${ISO_DATE}([T ]${CLOCK})?`);
   const isInstant = (iso: string): string => matches(iso, `${ISO_DATE}[T ]${CLOCK}${OFFSET}`);
   const iso = asIso(text);
-  return `CASE WHEN ${text} < '0001' AND contains(${text}, '0000-') THEN NULL
-    WHEN ${text} LIKE '____-__-__ __:__:__' THEN ${local(text)}
+  return `CASE WHEN starts_with(${text}, '0000') THEN NULL
     WHEN ${isLocal(text)} THEN ${local(text)}
     WHEN ${isInstant(text)} THEN ${instant(text)}
     WHEN starts_with(trim(${text}), '0000') THEN NULL
@@ -91,11 +98,21 @@ function moment(text: string, type: 'TIMESTAMP' | 'TIMESTAMPTZ', format: string 
 }
 
 function date(text: string, format: string | undefined): string {
-  const wholeDay = `list_transform([${moment(text, 'TIMESTAMP', format)}],
+  return `list_transform([${moment(text, 'TIMESTAMP', format)}],
     lambda moment: CASE WHEN moment = moment::DATE THEN moment::DATE END)[1]`;
-  if (format !== undefined) return wholeDay;
-  const cast = `TRY_CAST(${text} AS DATE)`;
-  return `CASE WHEN strlen(${text}) = 10 AND ${cast}::VARCHAR = ${text} THEN ${cast} ELSE ${wholeDay} END`;
+}
+
+function shortcutFor(text: string, type: ColumnType, format: string | undefined): Shortcut | undefined {
+  const cast = `TRY_CAST(${text} AS ${sqlType(type)})`;
+  const castsBack = (value: string): string => `${value}::VARCHAR = ${text}`;
+  if (exactDigits(type)) return { cast, holds: castsBack };
+  if (type.kind === 'float' || type.kind === 'double') {
+    return { cast, holds: (value) => `isfinite(${value}) AND ${value} <> 0 AND NOT contains(${text}, '_')` };
+  }
+  if (format !== undefined) return undefined;
+  if (type.kind === 'date') return { cast, holds: (value) => `strlen(${text}) = 10 AND ${castsBack(value)}` };
+  if (type.kind !== 'timestamp') return undefined;
+  return { cast, holds: (value) => `${text} LIKE '____-__-__ __:__:__' AND ${value} >= TIMESTAMP '1000-01-01'` };
 }
 
 function fromText(text: string, type: ColumnType, format: string | undefined): string {
@@ -182,5 +199,12 @@ export function convert(value: string, from: ColumnType, to: ColumnType, format?
   if (!isText(from)) return { sql: fromValue(value, from, to, format), refused: `${value} IS NOT NULL` };
   if (to.kind === 'binary') return { sql: fromText(value, to, format) };
   // A blank is how files spell a missing number or date.
-  return { sql: fromText(value, to, format), refused: isText(to) ? `${value} IS NOT NULL` : `trim(${value}) <> ''` };
+  const refused = isText(to) ? `${value} IS NOT NULL` : `trim(${value}) <> ''`;
+  const [shortcut, otherwise] = [shortcutFor(value, to, format), fromText(value, to, format)];
+  if (!shortcut) return { sql: otherwise, refused };
+  const conversion = { ...shortcut, otherwise };
+  return { sql: withShortcut(conversion, shortcut.cast, otherwise), refused, shortcut: conversion };
 }
+
+export const withShortcut = ({ holds }: Shortcut, cast: string, otherwise: string): string =>
+  `CASE WHEN ${holds(cast)} THEN ${cast} ELSE ${otherwise} END`;

@@ -28,6 +28,12 @@ export class Engine {
     this.#signal = signal;
   }
 
+  /** The first instance in a process takes several times as long to open as the others. */
+  static async load(): Promise<void> {
+    const { DuckDBInstance } = await import('@duckdb/node-api');
+    (await DuckDBInstance.create()).closeSync();
+  }
+
   static async open(context: Pick<Context, 'timezone' | 'signal' | 'scratch' | 'defer'>): Promise<Engine> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
     const spill = await context.scratch('spill');

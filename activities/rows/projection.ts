@@ -1,7 +1,7 @@
 /** Builds the SQL that takes a chunk's fields to the source's types, and from there to the target's. */
 import type { Column, ColumnType } from '../../workflows/definition/column-types.js';
 import { type Chunk, fieldName } from './chunk.js';
-import { convert } from './conversion.js';
+import { type Conversion, convert, withShortcut } from './conversion.js';
 import { explainRefusal } from './reasons.js';
 import { identifier, sqlType } from './sql.js';
 
@@ -41,13 +41,37 @@ const FAIL = "error('bad row')";
 const slot = (index: number): string => `v${index}`;
 const select = (columns: readonly string[], from: string): string => `SELECT ${columns.join(', ')} FROM (${from})`;
 
-function steps(projection: Projection) {
+interface Step extends Conversion {
+  readonly column: ProjectedColumn;
+  /** Names the incoming value. */
+  readonly value: string;
+}
+
+function steps(projection: Projection): Step[] {
   return projection.map((column, index) => ({
     column,
     value: slot(index),
-    incoming: `${column.from?.sql ?? `NULL::${sqlType(column.type)}`} AS ${slot(index)}`,
     ...convert(slot(index), column.from?.type ?? column.type, column.type, column.format),
   }));
+}
+
+/** Each incoming value, and beside it its shortcut's cast: DuckDB would repeat a cast in each branch of a CASE. */
+function withCasts(columns: readonly Step[], carried: readonly string[], rows: string): string {
+  const incoming = columns.map(
+    ({ column, value }) => `${column.from?.sql ?? `NULL::${sqlType(column.type)}`} AS ${value}`,
+  );
+  const casts = columns.flatMap(({ shortcut, value }) => (shortcut ? [`${shortcut.cast} AS ${value}_cast`] : []));
+  return select(['*', ...casts], select([...carried, ...incoming], rows));
+}
+
+/** `guard` wraps the part of the conversion that can give NULL for a bad value. */
+function converted({ sql, shortcut, value }: Step, guard: (sql: string) => string = (unguarded) => unguarded): string {
+  if (!shortcut) return guard(sql);
+  return withShortcut(
+    shortcut,
+    `${value}_cast`,
+    `CASE WHEN ${value} IS NOT NULL THEN ${guard(shortcut.otherwise)} END`,
+  );
 }
 
 /** Every row of a chunk, converted in one pass. The query fails on the first bad row, without saying which. */
@@ -57,21 +81,18 @@ export function quickSelect(chunk: Chunk, source: string, projections: readonly 
     : source;
   for (const projection of projections) {
     const columns = steps(projection);
-    const converted = select(
-      columns.map(({ sql, refused, value }) =>
-        refused ? `coalesce(${sql}, CASE WHEN ${refused} THEN ${FAIL} END) AS ${value}` : `${sql} AS ${value}`,
-      ),
-      select(
-        columns.map(({ incoming }) => incoming),
-        rows,
-      ),
-    );
+    const values = columns.map((step) => {
+      const guard = (sql: string): string =>
+        step.refused ? `coalesce(${sql}, CASE WHEN ${step.refused} THEN ${FAIL} END)` : sql;
+      return `${converted(step, guard)} AS ${step.value}`;
+    });
     const broken = columns.flatMap(({ column, value }) => (column.rules ?? []).map((rule) => rule.broken(value)));
     const guard = broken.map((condition) => `WHEN ${condition} THEN ${FAIL}`).join(' ');
     const named = columns
       .filter(({ column }) => !column.omitted)
       .map(({ column, value }) => `${value} AS ${identifier(column.name)}`);
-    rows = select(named, converted) + (guard && ` WHERE CASE ${guard} ELSE true END`);
+    rows =
+      select(named, select(values, withCasts(columns, [], rows))) + (guard && ` WHERE CASE ${guard} ELSE true END`);
   }
   return rows;
 }
@@ -102,9 +123,9 @@ export function inspectingSelects(
     CASE WHEN ${problem} IS NOT NULL THEN ${found(0, problem)} END AS ${fault} FROM (${source})`;
   for (const projection of projections) {
     const columns = steps(projection);
-    const converted = select(
-      ['*', ...columns.map(({ sql, value }) => `${sql} AS ${value}_out`)],
-      select([row, data, fault, ...columns.map(({ incoming }) => incoming)], rows),
+    const values = select(
+      ['*', ...columns.map((step) => `${converted(step)} AS ${step.value}_out`)],
+      withCasts(columns, [row, data, fault], rows),
     );
     const blames = columns.flatMap(({ column, value, refused }) => [
       refused &&
@@ -120,7 +141,7 @@ export function inspectingSelects(
       .filter(({ column }) => !column.omitted)
       .map(({ column, value }) => `${value}_out AS ${identifier(column.name)}`);
     const firstFault = `CASE WHEN ${fault} IS NOT NULL THEN ${fault} ${blames.filter(Boolean).join(' ')} END`;
-    rows = select([row, data, `${firstFault} AS ${fault}`, ...named], converted);
+    rows = select([row, data, `${firstFault} AS ${fault}`, ...named], values);
   }
   return {
     bad: `SELECT ${row}, ${fault}.fault, ${fault}.value, ${data} FROM (${rows}) WHERE ${fault} IS NOT NULL`,

@@ -1,5 +1,5 @@
 /** The steps of a delivery after `begin`, and the end of a load that did not land. */
-import type { Counts, DeliveryRef, LoadRef } from '../../workflows/definition/contract.js';
+import type { Counts, DeliveryRef, LoadRef, StepRef } from '../../workflows/definition/contract.js';
 import { StagingGoneError } from '../../workflows/definition/errors.js';
 import type { Attempt } from '../attempt.js';
 import { Ledger } from '../ledger/ledger.js';
@@ -54,13 +54,20 @@ export async function abort(attempt: Attempt, ref: LoadRef): Promise<'withdrawn'
   return 'withdrawn';
 }
 
-export async function discard(attempt: Attempt, ref: LoadRef): Promise<boolean> {
+export async function discard(attempt: Attempt, ref: StepRef & { readonly load?: string }): Promise<boolean> {
   const { state, context } = await openScope(attempt, ref.step, ref.run, ref.state);
   const ledger = new Ledger(state);
-  for (const intent of (await ledger.openIntents()).filter(({ load }) => load === ref.load)) {
+  const owed: string[] = [];
+  for (const intent of await ledger.openIntents()) {
+    const isOwn = intent.run.id === ref.run.id && intent.step.spec.step === ref.step.spec.step;
     // An intent that is not owed stays open, so that the next `begin` sweeps its hidden area.
-    if (await OpenDelivery.isOwed(ledger, intent)) return true;
+    if (isOwn && (await OpenDelivery.isOwed(ledger, intent))) owed.push(intent.load);
   }
-  await new Staging(state, ref.load, context).destroyWithEarlier(() => ledger.openLoads());
-  return false;
+  if (ref.load !== undefined && !owed.includes(ref.load)) {
+    await new Staging(state, ref.load, context).destroyWithEarlier(() => ledger.openLoads());
+  }
+  if (owed.length > 0) return true;
+  // A receipt is written before its intent is closed, so looking in this order misses neither.
+  const account = await (await openLoadStep(attempt, ref)).account();
+  return (await ledger.receipts(account)).some(({ run }) => run.id === ref.run.id);
 }

@@ -1,5 +1,6 @@
 import { target } from '../../workflows/definition/connectors/index.js';
 import type { StepRef, StepSpec } from '../../workflows/definition/contract.js';
+import { PermanentError } from '../../workflows/definition/errors.js';
 import { type Load, load } from '../../workflows/definition/job.js';
 import type { Attempt } from '../attempt.js';
 import { digest } from '../digest.js';
@@ -41,6 +42,12 @@ export async function openLoadStep(attempt: Attempt, ref: StepRef): Promise<Load
     output: outputPlace(state, ref.run.id, spec.step),
   };
   const sink = await openSink(options.to, sinkContext);
+  const { lock, scope: part } = ref.target ?? sink.target;
+  if (lock !== sink.target.lock || part !== sink.target.scope) {
+    throw new PermanentError(
+      `On this worker the job's target is ${sink.target.description}, but the run began with ${[lock, part].join(' ').trim()}. Give every worker the same environment, then retry the run.`,
+    );
+  }
   let opened: Promise<Source> | undefined;
   const source = (): Promise<Source> => {
     opened ??= openSource(options.from, context);

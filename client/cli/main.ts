@@ -14,7 +14,7 @@ const EXIT_INVALID = 2;
 
 const program = new Command('loadline')
   .description('Recurring bulk loads as durable Temporal workflows: every row lands once or is accounted for.')
-  .version(createRequire(import.meta.url)('../../../package.json').version)
+  .version(createRequire(import.meta.url)('loadline/package.json').version)
   .addHelpText('after', '\nExit status: 0 done, 1 the run failed, 2 the job or the call is invalid.')
   .showHelpAfterError('Add --help to see the options.')
   .exitOverride();
@@ -28,23 +28,25 @@ for (const add of [
 ])
   add(program);
 
-// A reader such as `head` may close the pipe once it has had enough.
-process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? process.exitCode : EXIT_FAILED));
+export async function main(): Promise<void> {
+  // A reader such as `head` may close the pipe once it has had enough.
+  process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? process.exitCode : EXIT_FAILED));
 
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_INVALID;
-  else {
-    const isInvalid = error instanceof Error && error.name === 'InvalidJobError';
-    process.exitCode = isInvalid ? EXIT_INVALID : EXIT_FAILED;
-    say(process.env.LOADLINE_DEBUG && error instanceof Error ? String(error.stack) : messageOf(error));
-    if (process.argv.includes('--json'))
-      await printJson({ status: isInvalid ? 'invalid' : 'failed', error: { message: messageOf(error) } });
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_INVALID;
+    else {
+      const isInvalid = error instanceof Error && error.name === 'InvalidJobError';
+      process.exitCode = isInvalid ? EXIT_INVALID : EXIT_FAILED;
+      say(process.env.LOADLINE_DEBUG && error instanceof Error ? String(error.stack) : messageOf(error));
+      if (process.argv.includes('--json'))
+        await printJson({ status: isInvalid ? 'invalid' : 'failed', error: { message: messageOf(error) } });
+    }
   }
+  // A worker takes a while to wind down, and has nothing left to do. Only the output is waited for.
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write('', flushed))),
+  );
+  process.exit();
 }
-// A worker takes a while to wind down, and has nothing left to do. Only the output is waited for.
-await Promise.all(
-  [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write('', flushed))),
-);
-process.exit();

@@ -1,10 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { digest } from '../../activities/digest.js';
+import type { Variables } from '../../worker/deployment.js';
 import { ensureWorker, ownQueue } from '../../worker/embedded/queues.js';
 import type { JobInput, SealedJob } from '../../workflows/definition/contract.js';
 import { jobPresentation } from '../../workflows/definition/presentation.js';
+import { mapStrings, type Role } from '../../workflows/definition/roles.js';
 import { timeStamp } from '../../workflows/definition/times.js';
-import type { Job } from '../jobs/compile.js';
+import { type Job, schemaOf } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
 import { runTime } from '../jobs/run-time.js';
 import { sealJob } from '../jobs/seal.js';
@@ -82,6 +84,17 @@ export async function adoptSameCommand(
   return undefined;
 }
 
+/** The same command in another environment may mean other rows. A mended password does not. */
+function variablesIn({ head, steps }: Job, variables: Variables): (string | undefined)[] {
+  const names = new Set<string>();
+  const collect = (text: string, role?: Role): void => {
+    for (const [, name = ''] of role === 'secret' ? [] : text.matchAll(/\$\{env:([^{}]*)\}/g)) names.add(name);
+  };
+  for (const value of Object.values(head.params)) collect(value);
+  for (const { spec } of steps) mapStrings(schemaOf(spec.kind), spec.definition, collect);
+  return [...names].map((name) => variables[name]);
+}
+
 export async function startRun(
   session: Session,
   job: Job,
@@ -89,7 +102,7 @@ export async function startRun(
 ): Promise<Started> {
   const sealed = sealJob(job, session.deployment.key);
   const chosen = date === undefined ? undefined : await runTime(date, job.head);
-  const command = digest([sealed, chosen, again]);
+  const command = digest([sealed, chosen, again, variablesIn(job, session.deployment.variables)]);
   const adopted = session.isEmbedded && !detach ? await adoptSameCommand(session, sealed, command) : undefined;
   if (adopted) return adopted;
   const time = chosen ?? new Date().toISOString();

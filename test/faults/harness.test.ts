@@ -1,5 +1,5 @@
 /** The harness must be able to fail: here the workers run a copy of the product with one safeguard cut out. */
-import { cp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { cp, readdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { scratchFolder } from '../services/process.js';
@@ -13,8 +13,10 @@ const copy = await scratchFolder('unsafe');
 afterAll(() => rm(copy, { recursive: true, force: true }));
 for (const name of ['dist', 'package.json']) await cp(join(ROOT, name), join(copy, name), { recursive: true });
 await symlink(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
-const ledger = join(copy, 'dist/activities/ledger/ledger.js');
-await writeFile(ledger, (await readFile(ledger, 'utf8')).replace('async receipts(account) {', '$& return [];'));
+const bundle = join(copy, 'dist/client/cli/bundle');
+for (const path of (await readdir(bundle)).map((name) => join(bundle, name))) {
+  await writeFile(path, (await readFile(path, 'utf8')).replace('async receipts(account) {', '$& return [];'));
+}
 
 const cluster = useCluster({ cli: () => join(copy, 'dist/client/bin.cjs') });
 

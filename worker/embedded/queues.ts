@@ -3,9 +3,9 @@ import { spawn } from 'node:child_process';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { PermanentError } from '../../workflows/definition/errors.js';
 import type { Deployment } from '../deployment.js';
+import { packageFile } from '../package-files.js';
 import { holderOf, isHeld, withLock } from './process-lock.js';
 
 const OWN_QUEUE = 'run ';
@@ -24,7 +24,7 @@ export function ensureWorker({ home, queue, variables }: Deployment): Promise<vo
     if (await isHeld(home, queue)) return;
     const logPath = join(home, 'worker.log');
     const log = await open(logPath, 'a');
-    const cli = fileURLToPath(new URL('../../client/bin.cjs', import.meta.url));
+    const cli = packageFile('dist/client/bin.cjs');
     const child = spawn(process.execPath, [cli, 'worker'], {
       cwd: home,
       detached: true,

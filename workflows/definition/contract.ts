@@ -155,6 +155,8 @@ export interface StepRef {
   readonly step: Sealed<StepSpec>;
   readonly run: Run;
   readonly state?: string;
+  /** The target that the step began with. `${env:…}` could name another on another worker. */
+  readonly target?: Pick<Target, 'lock' | 'scope'>;
 }
 
 export interface LoadRef extends StepRef {
@@ -226,8 +228,8 @@ export interface StepActivities {
   /** Finishes or withdraws the open deliveries under a lock. */
   settle(ref: StepRef, lock: string): Promise<void>;
   receipt(ref: DeliveryRef): Promise<Counts>;
-  /** Removes the staged files, unless an open delivery needs them. Tells whether one does. */
-  discard(ref: LoadRef): Promise<boolean>;
+  /** Removes a load's staged files, unless they are owed. Tells whether readers may have seen rows of the run's step. */
+  discard(ref: StepRef & { readonly load?: string }): Promise<boolean>;
   /** The run that holds a lock, if a live one does. A dead run's hold is ended. */
   inspectLock(lock: string): Promise<string | undefined>;
 }
