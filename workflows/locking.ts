@@ -20,14 +20,19 @@ export type LockOptions<W extends Workflow> = Pick<
 /** Starts a child under the first of these ids that is free, waiting for one if need be. A workflow id is a lock. */
 export async function acquire<W extends Workflow>(
   workflow: W,
-  locks: readonly string[],
+  locks: () => readonly string[],
   options: LockOptions<W>,
   onWait: (holder: string | undefined) => void,
 ): Promise<ChildWorkflowHandle<W>> {
   const start = Date.now();
+  let isContended = false;
+  let announced: string | undefined;
   for (;;) {
     let holder: string | undefined;
-    for (const workflowId of locks) {
+    for (const workflowId of locks()) {
+      // A refused start leaves the child's whole input in history, so after the first one it looks before it tries.
+      holder = isContended ? await quickSteps.inspectLock(workflowId) : undefined;
+      if (holder !== undefined) continue;
       try {
         const child = await startChild<Workflow>(workflow, {
           parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
@@ -38,12 +43,13 @@ export async function acquire<W extends Workflow>(
         return child as ChildWorkflowHandle<W>;
       } catch (error) {
         if (!(error instanceof Error) || error.name !== 'WorkflowExecutionAlreadyStartedError') throw error;
+        isContended = true;
+        break;
       }
-      holder = await quickSteps.inspectLock(workflowId);
-      if (holder === undefined) break;
     }
     if (holder === undefined) continue;
-    onWait(holder);
+    if (holder !== announced) onWait(holder);
+    announced = holder;
     await pauseSince(start, 'waiting for another load');
   }
 }
@@ -61,7 +67,7 @@ export async function underLock<W extends Workflow>(
       wasDisplaced ||= ended === lock;
     });
     try {
-      return await (await acquire(workflow, [lock], options, onWait)).result();
+      return await (await acquire(workflow, () => [lock], options, onWait)).result();
     } catch (error) {
       if (!wasDisplaced) throw error;
     }

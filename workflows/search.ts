@@ -25,9 +25,11 @@ export class SearchIndex {
       if (value && JSON.stringify([...values, value]).length <= MAX_LIST_CHARACTERS) values.add(value);
       return [...values];
     };
-    upsertSearchAttributes([
+    const known = this.#targets.size + this.#partitions.size;
+    const attributes = [
       { key: TARGET, value: include(this.#targets, name) },
       { key: PARTITION, value: include(this.#partitions, partition) },
-    ]);
+    ];
+    if (this.#targets.size + this.#partitions.size > known) upsertSearchAttributes(attributes);
   }
 }

@@ -21,29 +21,61 @@ export async function slot(): Promise<void> {
   await CancellationScope.nonCancellable(() => condition(() => isReleased));
 }
 
+type Slot = ChildWorkflowHandle<typeof slot>;
+
+/** This run's steps that want one connection. Only the first asks Temporal: if all did, their history would end the run. */
+class Line {
+  readonly #waiting = new Set<symbol>();
+  readonly #held = new Set<string>();
+
+  constructor(private readonly limit: JobStep['limits'][number]) {}
+
+  async take(run: string, onWait: (waitingFor: string) => void): Promise<Slot> {
+    const { connection, maxLoads } = this.limit;
+    const ids = Array.from({ length: maxLoads }, (_, index) => `slot ${connection} ${index + 1}`);
+    const announce = (): void => onWait(`a free place on ${connection} (maxLoads: ${maxLoads})`);
+    const ticket = Symbol();
+    const isNext = (): boolean => this.#waiting.values().next().value === ticket && this.#held.size < maxLoads;
+    this.#waiting.add(ticket);
+    try {
+      if (this.#waiting.size + this.#held.size > maxLoads) announce();
+      await condition(isNext);
+      const taken = await acquire(
+        slot,
+        () => ids.filter((id) => !this.#held.has(id)),
+        { args: [], memo: { run }, parentClosePolicy: ParentClosePolicy.TERMINATE },
+        (holder) => holder && announce(),
+      );
+      this.#held.add(taken.workflowId);
+      return taken;
+    } finally {
+      this.#waiting.delete(ticket);
+    }
+  }
+
+  async giveBack(taken: Slot): Promise<void> {
+    await Promise.allSettled([taken.signal(release), taken.result()]);
+    this.#held.delete(taken.workflowId);
+  }
+}
+
+/** Each workflow has its own copy of a module's variables. */
+const lines = new Map<string, Line>();
+
 /** `limits` come in name order, so two steps never each hold what the other waits for. */
 export async function withSlots<Result>(
-  limits: JobStep['limits'],
+  [limit, ...others]: JobStep['limits'],
   run: string,
   onWait: (waitingFor: string) => void,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  const held: ChildWorkflowHandle<typeof slot>[] = [];
+  if (!limit) return work();
+  const line = lines.get(limit.connection) ?? new Line(limit);
+  lines.set(limit.connection, line);
+  const taken = await line.take(run, onWait);
   try {
-    for (const { connection, maxLoads } of limits) {
-      const ids = Array.from({ length: maxLoads }, (_, index) => `slot ${connection} ${index + 1}`);
-      const options = { args: [] as [], memo: { run }, parentClosePolicy: ParentClosePolicy.TERMINATE };
-      held.push(
-        await acquire(
-          slot,
-          ids,
-          options,
-          (holder) => holder && onWait(`a free place on ${connection} (maxLoads: ${maxLoads})`),
-        ),
-      );
-    }
-    return await work();
+    return await withSlots(others, run, onWait, work);
   } finally {
-    await CancellationScope.nonCancellable(() => Promise.allSettled(held.map((child) => child.signal(release))));
+    await CancellationScope.nonCancellable(() => line.giveBack(taken));
   }
 }
