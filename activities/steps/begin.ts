@@ -5,14 +5,17 @@ import {
   type LoadRef,
   NO_ROWS,
   type StepRef,
+  type Target,
 } from '../../workflows/definition/contract.js';
 import { messageOf, PermanentError } from '../../workflows/definition/errors.js';
+import { macroValues } from '../../workflows/definition/templates.js';
 import { sum } from '../../workflows/definition/units.js';
 import type { Attempt } from '../attempt.js';
 import { digest, freshId } from '../digest.js';
 import { isPermanent } from '../failures.js';
 import type { Intent, Receipt } from '../ledger/records.js';
 import { groupBatches } from './batch-groups.js';
+import { withCredentialsOf } from './credentials.js';
 import { lockWorkflowId } from './describe.js';
 import type { Payload } from './gate.js';
 import { type LoadStep, openLoadStep } from './load-step.js';
@@ -22,8 +25,14 @@ import { ALREADY_LOADED, ownReceipt, skipsLanded } from './plan.js';
 const DEFAULT_GROUPS_IN_FLIGHT = 2;
 
 async function settleIntent(attempt: Attempt, step: LoadStep, intent: Intent): Promise<Receipt | undefined> {
+  const settleAs = async (ref: StepRef): Promise<Receipt | undefined> =>
+    new OpenDelivery(await openLoadStep(attempt, ref), intent).settle();
   try {
-    return await new OpenDelivery(await openLoadStep(attempt, intent), intent).settle();
+    return await settleAs(intent).catch((error: unknown) => {
+      const renewed = isPermanent(error) && withCredentialsOf(step, intent.step);
+      if (!renewed) throw error;
+      return settleAs({ step: renewed, run: intent.run });
+    });
   } catch (error) {
     if (!isPermanent(error)) throw error;
     // Its job may not even open on this worker. If it never showed anything, closing it is enough to stop it.
@@ -70,11 +79,17 @@ function reconsider({ input, seen }: Payload, receipts: readonly Receipt[]): Del
   return overlaps || someVoided ? { kind: 'replan' } : undefined;
 }
 
-/** A command that is typed again, and finishes its own interrupted append, has done what was asked of it. */
-function isOwnInterrupted(receipt: Receipt, ref: LoadRef): boolean {
+/**
+ * A command that is typed again, and finishes its own interrupted append, has done what was asked of it. Not so the same
+ * command on the next night, whose macros or environment ask for another load.
+ */
+function isOwnInterrupted(receipt: Receipt, ref: LoadRef, { spec, sink }: LoadStep): boolean {
   const isSameCommand = ref.run.command !== undefined && receipt.run.command === ref.run.command;
   const wouldRepeat = receipt.mode !== 'overwrite' && (receipt.input.kind === 'unpinned' || ref.run.again);
-  return isSameCommand && wouldRepeat && !receipt.cursor && receipt.step === ref.step.spec.step;
+  if (!isSameCommand || !wouldRepeat || receipt.cursor || receipt.step !== spec.step) return false;
+  const asked = (time: string, { scope }: Target): string =>
+    digest([scope, macroValues([spec.params, spec.definition], time, spec.timezone)]);
+  return asked(receipt.run.time, receipt.target) === asked(ref.run.time, sink.target);
 }
 
 export async function begin(attempt: Attempt, ref: LoadRef, payloadName: string): Promise<BeginResult> {
@@ -85,7 +100,7 @@ export async function begin(attempt: Attempt, ref: LoadRef, payloadName: string)
   const receipts = await ledger.receipts(account);
   const own = ownReceipt(receipts, ref);
   if (own) return { kind: 'landed', counts: own.counts };
-  const resumed = finished.find((receipt) => isOwnInterrupted(receipt, ref));
+  const resumed = finished.find((receipt) => isOwnInterrupted(receipt, ref, step));
   if (resumed)
     return { kind: 'landed', counts: resumed.counts, note: `Finished the interrupted run ${resumed.run.id}.` };
 

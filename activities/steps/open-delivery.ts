@@ -42,6 +42,12 @@ export class OpenDelivery {
     private readonly step: LoadStep,
     private readonly intent: Intent,
   ) {
+    const { lock, scope, description } = step.sink.target;
+    if (lock !== intent.target.lock || scope !== intent.target.scope) {
+      throw new PermanentError(
+        `The rows are meant for ${intent.target.description}, but with this worker's environment the job names ${description}. Give its variables the values that they had, then: loadline retry ${intent.run.id}`,
+      );
+    }
     this.#journal = step.ledger.journal(intent.delivery);
     step.attempt.ifLate(async (fresh) => {
       const reopened = await openLoadStep(fresh, intent);
@@ -83,7 +89,7 @@ export class OpenDelivery {
     const counted = committed.written + (committed.rejected ?? 0);
     if (counted !== delivery.rows && !this.step.sink.readsSource) {
       throw new PermanentError(
-        `${formatCount(delivery.rows)} rows were sent, but ${this.intent.target.description} counted ${formatCount(counted)}. Look at the target, then run loadline resolve.`,
+        `${formatCount(delivery.rows)} rows were sent, but ${this.intent.target.description} counted ${formatCount(counted)}. Remove this load's rows from the target, give it up with loadline resolve ${this.intent.run.id} --abandon, and run it again.`,
       );
     }
     await this.#journal.put(NOTE.committed, committed);

@@ -1,6 +1,6 @@
 import { appendFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { filesUnder, testFolder, writeFiles } from '../support/folder.js';
 import { loadDirectly, openSteps } from '../support/steps.js';
 import { readTable } from '../support/warehouse.js';
@@ -80,6 +80,38 @@ describe('receipts', () => {
       await loadDirectly(folder, generated, { command });
       expect(await ids(folder)).toEqual(expected);
     }
+  });
+});
+
+describe('a load that was left half published', () => {
+  const dated = (dt: string) =>
+    job(
+      'append',
+      { timezone: 'UTC', from: { type: 'generate', rows: 1, columns: [{ name: 'id', type: 'int', value: 1 }] } },
+      { partition: { dt } },
+    );
+  async function interrupt(folder: string, definition: object, time: string) {
+    const dead = await (await (await openSteps(folder, definition, { command: 'cron', time })).stage())?.begin();
+    await dead?.send();
+    await dead?.commit();
+  }
+  const partitions = async (folder: string) => (await readTable(folder, 't', 'ORDER BY dt')).map(({ dt }) => dt);
+
+  test("does not stand in for the next night's load by the same command", async () => {
+    const folder = await testFolder();
+    await interrupt(folder, dated('@[{yyyyMMdd}]'), '2026-01-01T02:00:00Z');
+    await loadDirectly(folder, dated('@[{yyyyMMdd}]'), { command: 'cron', time: '2026-01-02T02:00:00Z' });
+    expect(await partitions(folder)).toEqual(['20260101', '20260102']);
+  });
+
+  test('is not finished into a partition that the environment names later', async () => {
+    const folder = await testFolder();
+    onTestFinished(() => void vi.unstubAllEnvs());
+    vi.stubEnv('DT', 'first');
+    await interrupt(folder, dated('${env:DT}'), '2026-01-01T02:00:00Z');
+    vi.stubEnv('DT', 'second');
+    await expect(loadDirectly(folder, dated('${env:DT}'))).rejects.toThrow(/meant for .*first.* names .*second/);
+    expect(await partitions(folder)).toEqual(['first']);
   });
 });
 

@@ -1,5 +1,5 @@
 import { DateTime } from 'luxon';
-import type { z } from 'zod';
+import { z } from 'zod';
 import { PermanentError } from './errors.js';
 import { expandMacro } from './macros.js';
 import { mapStrings, type Role } from './roles.js';
@@ -53,6 +53,19 @@ function placeholderValue(placeholder: string, scope: Expansion): string {
     throw new PermanentError(`Filled in, the parameter ${name} is over the limit of 1 MB.`);
   scope.expanded.set(name, value);
   return value;
+}
+
+/**
+ * What each time macro in a piece of a job comes to: two times with the same values ask for the same load. A macro that
+ * shows seconds differs at every call, so only its day counts.
+ */
+export function macroValues(written: unknown, time: string, timezone: string | undefined): string[] {
+  const at = DateTime.fromISO(time, { zone: timezone ?? 'UTC', locale: 'en-US' });
+  const macros: string[] = [];
+  mapStrings(z.unknown(), written, (text) => macros.push(...(text.match(PLACEHOLDER) ?? [])));
+  return macros
+    .filter((found) => found.startsWith('@['))
+    .map((macro) => expandMacro(macro, /^[^}]*s/i.test(macro) ? at.startOf('day') : at));
 }
 
 export function substitute(text: string, scope: TemplateScope, role?: Role): string {

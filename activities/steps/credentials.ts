@@ -1,0 +1,31 @@
+import { z } from 'zod';
+import { target } from '../../workflows/definition/connectors/index.js';
+import type { Sealed, StepSpec } from '../../workflows/definition/contract.js';
+import { isRecord, mapStrings, type OptionPath } from '../../workflows/definition/roles.js';
+import { escapeTemplate } from '../../workflows/definition/templates.js';
+import { digest } from '../digest.js';
+import type { LoadStep } from './load-step.js';
+
+/** Not secret, but replaced together with one. */
+const ACCOUNT_OPTIONS = new Set<unknown>(['user', 'accessKeyId']);
+
+const valueAt = (options: unknown, path: OptionPath): unknown =>
+  path.reduce((value, key) => (isRecord(value) ? value[key] : undefined), options);
+
+/**
+ * An earlier load's step, with the credentials that a later load has for the same target and state store: an intent keeps
+ * the password that it began with, which may since have been changed. Gives nothing if they are the same.
+ */
+export function withCredentialsOf(later: LoadStep, earlier: Sealed<StepSpec>): Sealed<StepSpec> | undefined {
+  const { key } = later.attempt;
+  const spec = key.unseal(earlier);
+  const definition = mapStrings(z.object({ to: target }), spec.definition, (text, role, path) => {
+    const isCredential = path[0] === 'to' && (role === 'secret' || ACCOUNT_OPTIONS.has(path.at(-1)));
+    const current = valueAt(later.options, path);
+    const isNew = isCredential && typeof current === 'string' && valueAt(later.spec.definition, path) !== text;
+    return isNew ? escapeTemplate(current) : text;
+  });
+  const renewed = { ...spec, definition, state: later.spec.state };
+  // Its secrets are in the clear, so it must never be stored.
+  return digest(renewed) === digest(spec) ? undefined : key.seal(renewed);
+}
