@@ -47,9 +47,7 @@ export async function backfill(input: BackfillInput): Promise<BackfillReport> {
 
   await fanOut(page.runs.length, input.parallel, async (index) => {
     const { time, stamp } = page.runs[index] as (typeof page.runs)[number];
-    // Two times share a stamp when the clocks go back.
-    const isRepeat = page.runs.findIndex((other) => other.stamp === stamp) < index;
-    const run = `${head.spec.job}-${stamp}-${workflowId.slice(workflowId.lastIndexOf('-') + 1)}${isRepeat ? '-2' : ''}`;
+    const run = `${head.spec.job}-${stamp}-${workflowId.slice(workflowId.lastIndexOf('-') + 1)}`;
     const child: JobInput = { job: input.job, run: { time, again }, searchable: input.searchable };
     try {
       await executeChild(job, {

@@ -1,8 +1,12 @@
 import type { BackfillPage, RunRef, TimeRange } from '../../workflows/definition/run-contract.js';
-import { timeStamp, windowsIn } from '../../workflows/definition/times.js';
+import { isSecondReading, timeStamp, windowsIn } from '../../workflows/definition/times.js';
 import type { Attempt } from '../attempt.js';
 import { byWindow, RunReceipts, variantOf } from '../ledger/run-receipts.js';
 import { openScope } from '../steps/scope.js';
+
+/** Goes into a run's id, and a run whose id has a receipt loads nothing. */
+const uniqueStamp = (time: number, zone: string | undefined): string =>
+  timeStamp(time, zone) + (isSecondReading(time, zone) ? 'b' : '');
 
 export async function backfillPage(
   attempt: Attempt,
@@ -24,7 +28,7 @@ export async function backfillPage(
   for (const [index, { time }] of [...windows.entries()].slice(offset)) {
     if (runs.length === size) break;
     if (successes[index]?.length) skipped++;
-    else runs.push({ time: new Date(time).toISOString(), stamp: timeStamp(time, spec.timezone) });
+    else runs.push({ time: new Date(time).toISOString(), stamp: uniqueStamp(time, spec.timezone) });
   }
   return { runs, skipped, total: windows.length };
 }

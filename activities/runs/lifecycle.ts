@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { HeadSpec } from '../../workflows/definition/contract.js';
 import { notifier } from '../../workflows/definition/notifiers.js';
 import type { Opening, RunActivities, RunEvent, RunRef } from '../../workflows/definition/run-contract.js';
-import { followsWallClock, parseCron, zoned } from '../../workflows/definition/times.js';
+import { followsWallClock, isSecondReading, parseCron, zoned } from '../../workflows/definition/times.js';
 import type { Attempt } from '../attempt.js';
 import { loadedOwnDate, RunReceipts, variantOf } from '../ledger/run-receipts.js';
 import { openScope } from '../steps/scope.js';
@@ -17,9 +17,11 @@ function listeners({ notify }: HeadSpec, event: RunEvent['event']): number[] {
 export async function openRun(attempt: Attempt, { head, run }: RunRef, isScheduled: boolean): Promise<Opening> {
   const spec = attempt.key.unseal(head);
   const time = zoned(run.time, spec.timezone);
-  const isSecondReading = time.getPossibleOffsets().some((reading) => reading < time);
   const isRepeat =
-    isScheduled && isSecondReading && spec.schedule !== undefined && followsWallClock(await parseCron(spec.schedule));
+    isScheduled &&
+    isSecondReading(run.time, spec.timezone) &&
+    spec.schedule !== undefined &&
+    followsWallClock(await parseCron(spec.schedule));
   if (spec.deadline === undefined) return { isRepeat };
   const [hour, minute] = spec.deadline.split(':').map(Number);
   const sameDay = time.set({ hour, minute, second: 0, millisecond: 0 });

@@ -1,9 +1,9 @@
 import { digest } from '../../activities/digest.js';
-
 import type { Deployment } from '../../worker/deployment.js';
 import { messageOf } from '../../workflows/definition/errors.js';
 import type { BackfillInput, BackfillPage, TimeRange } from '../../workflows/definition/run-contract.js';
-import { timeStamp, windowsIn } from '../../workflows/definition/times.js';
+import { macroValues } from '../../workflows/definition/templates.js';
+import { timeStamp, windowsIn, zoned } from '../../workflows/definition/times.js';
 import type { Job } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
 import { parseTime, runTime } from '../jobs/run-time.js';
@@ -26,7 +26,12 @@ export interface BackfillOptions extends Omit<StartOptions, 'date'> {
   readonly parallel?: number | undefined;
 }
 
-async function rangeOf({ head }: Job, { from, to, every }: BackfillOptions): Promise<TimeRange> {
+function hasCursor(definition: unknown): boolean {
+  const { from } = definition as { from?: { type?: unknown; incremental?: unknown } };
+  return from?.type === 'kafka' || Boolean(from?.incremental);
+}
+
+async function rangeOf({ head, steps }: Job, { from, to, every, again }: BackfillOptions): Promise<TimeRange> {
   if (every !== undefined && every < SHORTEST_INTERVAL_MS)
     throw new InvalidJobError('--every must be a minute or more.');
   const end = parseTime(to, head.timezone);
@@ -46,6 +51,24 @@ async function rangeOf({ head }: Job, { from, to, every }: BackfillOptions): Pro
     throw new InvalidJobError(
       `The schedule "${head.schedule}" has no time from ${from} to ${to}. Widen the range, or pass --every.`,
     );
+  // A time that has been backfilled counts as loaded, so its own run would then add nothing.
+  const early = windows.find(({ time }) => time > Date.now());
+  if (early) {
+    const time = zoned(early.time, head.timezone).toFormat('yyyy-MM-dd HH:mm');
+    throw new InvalidJobError(`${time} has not come yet, so its data is not all there. Give an earlier --to.`);
+  }
+  const written = [head.params, steps.map(({ spec }) => spec.definition)];
+  if (windows.length > 1 && macroValues(written, range.from, head.timezone).length === 0) {
+    throw new InvalidJobError(
+      `Nothing in ${head.job} depends on the date, so every run would load the same rows. Use a time macro such as @[{yyyyMMdd}], and do not replace it with --param.`,
+    );
+  }
+  const follower = again && windows.length > 1 && steps.find(({ spec }) => hasCursor(spec.definition));
+  if (follower) {
+    throw new InvalidJobError(
+      `The step ${follower.name} reads on from where it stopped, so with --again every run would load all of its rows. Run the job once with --again instead.`,
+    );
+  }
   return range;
 }
 

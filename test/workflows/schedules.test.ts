@@ -125,6 +125,25 @@ test('a backfill skips what has succeeded, goes on past a failed date, and the c
   });
 });
 
+test.each([
+  [nightly('early'), '2026-01-01', '2126-01-01', /has not come yet/],
+  [
+    nightly('same', { params: { dt: '1' }, from: { type: 'file', path: 'a.csv' } }),
+    '2026-01-01',
+    '2026-01-02',
+    /Nothing in same depends on the date/,
+  ],
+  [
+    nightly('cursor', { from: { type: 'kafka', brokers: '127.0.0.1:9', topic: 't', format: 'lines' } }),
+    '2026-01-01',
+    '2026-01-02',
+    /every run would load all of its rows/,
+  ],
+])('a backfill refuses times that it could only load wrongly: %#', async (job, from, to, message) => {
+  const file = await project.write(`${job.name}.yaml`, job);
+  await expect(deployment.loadline.backfill(file, { from, to, again: true })).rejects.toThrow(message);
+});
+
 test('a notifier that refuses does not fail the load', async () => {
   const webhook = await startWebhook(() => ({ status: 404, body: 'no such hook' }));
   await project.write('deaf/loadline.yaml', { notify: [{ type: 'slack', url: webhook.url, on: 'success' }] });

@@ -13,6 +13,12 @@ export const zoned = (time: string | number, zone: string = 'UTC'): DateTime =>
 export const timeStamp = (time: string | number, zone: string | undefined): string =>
   zoned(time, zone).toFormat("yyyyMMdd'T'HHmm");
 
+/** Whether the clocks went back, and have shown this time of day before. */
+export const isSecondReading = (time: string | number, zone: string | undefined): boolean =>
+  zoned(time, zone)
+    .getPossibleOffsets()
+    .some((reading) => reading < zoned(time, zone));
+
 /** A cron expression's values. Sunday is 0. `days` and `weekdays` are absent where the field is `*`. */
 export interface Cron {
   readonly minutes: readonly number[];
