@@ -9,6 +9,7 @@ import { listRuns, type RunFilter } from './runs/list.js';
 import { adopt, type OwnWorker } from './runs/own-worker.js';
 import { retryRun, type Started, type StartOptions, startRun } from './runs/start.js';
 import { describeRun, type RunStatus, runStatus } from './runs/status.js';
+import type { Answer, ResolveOptions } from './runs/stored.js';
 import type { Applied } from './schedules/schedules.js';
 import { openSession, type Session, type SessionOptions } from './session.js';
 
@@ -71,13 +72,13 @@ export class Loadline {
   }
 
   /** Visits each bad row of a run, until `visit` gives false. */
-  async rejects(run: string, visit: (reject: Reject, step: string) => unknown): Promise<void> {
-    return (await import('./runs/stored.js')).readRejects(this.session, run, visit);
+  async rejects(run: string, visit: (reject: Reject, step: string) => unknown, step?: string): Promise<void> {
+    return (await import('./runs/stored.js')).readRejects(this.session, run, visit, step);
   }
 
   /** Answers what a run could not find out, or gives up its unfinished deliveries. Tells how many there were. */
-  async resolve(run: string, answer: 'landed' | 'resend' | 'abandon'): Promise<number> {
-    return (await import('./runs/stored.js')).resolveRun(this.session, run, answer);
+  async resolve(run: string, answer: Answer, options: ResolveOptions = {}): Promise<number> {
+    return (await import('./runs/stored.js')).resolveRun(this.session, run, answer, options);
   }
 
   /** Stops this process's workers. Their unfinished runs wait to be resumed. */

@@ -3,6 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import type { Attempt } from '../activities/attempt.js';
 import { DeploymentKey } from '../activities/deployment-key.js';
 import { freshId } from '../activities/digest.js';
+import { scrubbed } from '../activities/failures.js';
 import type { Chunk, Reject } from '../activities/rows/chunk.js';
 import { parquetEncoder } from '../activities/rows/encoding.js';
 import { Engine } from '../activities/rows/engine.js';
@@ -78,11 +79,18 @@ export function checkStep(job: Job, options: Options): Promise<string> {
     const step = await openLoadStep(attempt, ref);
     const source = await step.source();
     const isMadeByJob = job.steps.some(({ name, needs }) => name === options.step && needs.length > 0);
+    const route = `${source.description} → ${step.sink.target.description}`;
+    const targetOnly = (why: string): Promise<string> => step.sink.validate().then(() => `${route} (${why})`);
     const missing = await source.arrival?.missing();
-    if (missing) await step.sink.validate();
-    // A step that needs others may read what they have yet to write.
-    else await planStep(step).catch((error: unknown) => (isMadeByJob ? step.sink.validate() : Promise.reject(error)));
-    return `${source.description} → ${step.sink.target.description}${missing ? ` (${missing} has not arrived)` : ''}`;
+    if (missing) return targetOnly(`${missing} has not arrived`);
+    try {
+      await planStep(step);
+      return route;
+    } catch (error) {
+      // A step that needs others may read what they have yet to write.
+      if (!isMadeByJob) throw error;
+      return targetOnly(`not checked further, as it needs other steps: ${scrubbed(error, attempt.secrets)}`);
+    }
   });
 }
 

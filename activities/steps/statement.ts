@@ -2,39 +2,72 @@ import type { StepRef } from '../../workflows/definition/contract.js';
 import { messageOf, PermanentError, UnknownOutcomeError } from '../../workflows/definition/errors.js';
 import { statement } from '../../workflows/definition/job.js';
 import type { Attempt } from '../attempt.js';
-import { digest } from '../digest.js';
+import { digest, freshId } from '../digest.js';
+import { isPermanent } from '../failures.js';
 import { Journal } from '../ledger/journal.js';
 import type { State } from '../ledger/state.js';
 import { openSession } from '../sinks/index.js';
 import { join } from '../stores/store.js';
 import { openScope } from './scope.js';
 
-/** A statement has no label to ask about, so its own notes are all that says whether it ran. */
-export const STATEMENT_NOTE = { sent: 'sent', done: 'done' } as const;
+const SENT = 'sent.';
+const DONE = 'done';
 
-export const statementJournal = ({ store, root }: State, run: string, step: string): Journal =>
-  new Journal({ store, root: join(root, 'statements', digest(run), digest(step)) });
+/** A statement has no label to ask about, so its own notes are all that says whether it ran. */
+export class StatementNotes {
+  readonly #journal: Journal;
+
+  constructor({ store, root }: State, run: string, step: string) {
+    this.#journal = new Journal({ store, root: join(root, 'statements', digest(run), digest(step)) });
+  }
+
+  async outcome(): Promise<'unsent' | 'unknown' | 'done'> {
+    const names = await this.#journal.names();
+    return names.includes(DONE) ? 'done' : names.some((name) => name.startsWith(SENT)) ? 'unknown' : 'unsent';
+  }
+
+  /** Each attempt has a note of its own, so that the function that takes it back leaves the others' alone. */
+  async sending(): Promise<() => Promise<void>> {
+    const name = SENT + freshId();
+    await this.#journal.put(name);
+    return () => this.#journal.remove(name);
+  }
+
+  done(): Promise<void> {
+    return this.#journal.put(DONE);
+  }
+
+  forget(): Promise<void> {
+    return this.#journal.destroy();
+  }
+}
 
 export async function runStatement(attempt: Attempt, ref: StepRef): Promise<void> {
   const { spec, state, context, resolve } = await openScope(attempt, ref.step, ref.run, ref.state);
   const { sql, connection, repeatable } = resolve(statement, spec.definition);
-  const journal = statementJournal(state, ref.run.id, spec.step);
+  const notes = new StatementNotes(state, ref.run.id, spec.step);
   const unknown = (cause: string): Error =>
     new UnknownOutcomeError(
       `${cause} Nobody can tell whether the statement ran. Look at the database, then: loadline resolve ${ref.run.id} --landed or --resend. If running it twice is harmless, set repeatable: true.`,
     );
-  if (await journal.get(STATEMENT_NOTE.done)) return;
-  if (!repeatable && (await journal.get(STATEMENT_NOTE.sent)))
+  const earlier = await notes.outcome();
+  if (earlier === 'done') return;
+  if (earlier === 'unknown' && !repeatable)
     throw unknown('An earlier attempt sent the statement and never reported back.');
-  const session = await openSession(connection, context);
-  await journal.put(STATEMENT_NOTE.sent);
-  // A retry that starts after this sees the note; one that started before makes this fail.
-  await context.fence();
   try {
-    await session.execute(sql);
+    const session = await openSession(connection, context);
+    const takeBack = await notes.sending();
+    // A retry that starts after this sees the note; one that started before makes this fail.
+    await context.fence().catch((error: unknown) => takeBack().then(() => Promise.reject(error)));
+    await session.execute(sql).catch(async (error: unknown) => {
+      if (error instanceof PermanentError) await takeBack();
+      throw error instanceof PermanentError || repeatable ? error : unknown(`${messageOf(error).replace(/\.$/, '')}.`);
+    });
   } catch (error) {
-    if (error instanceof PermanentError) await journal.remove(STATEMENT_NOTE.sent);
-    throw error instanceof PermanentError || repeatable ? error : unknown(`${messageOf(error)}.`);
+    // A plain refusal would be reported as having changed nothing.
+    if (earlier === 'unknown' && isPermanent(error))
+      throw new UnknownOutcomeError(`${messageOf(error)} An earlier attempt may have run the statement.`);
+    throw error;
   }
-  await journal.put(STATEMENT_NOTE.done);
+  await notes.done();
 }

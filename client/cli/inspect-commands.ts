@@ -12,14 +12,14 @@ function publicFields({ file, line, offset, length, column, reason, data, detail
 async function printRejects(run: string, flags: { raw?: boolean; json?: boolean; step?: string }): Promise<void> {
   const { describeReject } = await import('../../activities/ledger/rejects.js');
   let shown = 0;
-  await (await connect()).rejects(run, async (reject, step) => {
-    if (step !== (flags.step ?? step)) return;
+  const show = async (reject: Reject): Promise<void> => {
     // There may be millions, so the JSON array is written one element at a time.
     if (flags.json) await print(Buffer.from(`${shown === 0 ? '[' : ','}\n${JSON.stringify(publicFields(reject))}`));
     else if (flags.raw) await print(reject.raw === undefined ? reject.data : Buffer.from(reject.raw, 'base64'));
     else await print(`${printable(describeReject(reject))}\n    ${printable(reject.data)}`);
     shown++;
-  });
+  };
+  await (await connect()).rejects(run, show, flags.step);
   if (flags.json) await print(shown === 0 ? '[]' : '\n]');
   else if (shown === 0) say(`${run} has no rejected rows.`);
 }
@@ -36,7 +36,8 @@ export function addInspectCommands(program: Command): void {
         const since = flags.since === undefined ? undefined : new Date(Date.now() - flags.since);
         const runs = await (await connect()).runs({ ...flags, since, job: job && (await jobName(job)) });
         if (flags.json) return printJson(runs);
-        if (runs.length === 0) return say('No runs.');
+        if (runs.length === 0)
+          return say(job ? `No runs of ${job} match. See every job's with: loadline runs` : 'No runs.');
         return printTable(
           ['RUN', 'STATUS', 'STARTED', 'TOOK', 'WRITTEN', 'REJECTED', ''],
           runs.map(({ run, status, startedAt, endedAt, steps, waitingFor, error }) => [

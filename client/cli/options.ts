@@ -61,7 +61,9 @@ export async function connect(): Promise<Loadline> {
   return (await import('../loadline.js')).Loadline.connect({ say });
 }
 
+export const isFileName = (text: string): boolean => /\.(ya?ml|json)$|\//.test(text);
+
 /** For commands that take a job's name or its file. */
 export async function jobName(nameOrFile: string): Promise<string> {
-  return /\.(ya?ml|json)$|\//.test(nameOrFile) ? (await jobFrom(nameOrFile, {})).name : nameOrFile;
+  return isFileName(nameOrFile) ? (await jobFrom(nameOrFile, {})).name : nameOrFile;
 }

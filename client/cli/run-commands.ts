@@ -3,7 +3,8 @@ import type { Job } from '../jobs/compile.js';
 import type { Loadline } from '../loadline.js';
 import type { RunHandle } from '../runs/handle.js';
 import type { RunStatus } from '../runs/status.js';
-import { connect, DATE_FLAG, type JobFlags, jobFrom, withJobFlags, withJson } from './options.js';
+import type { ResolveOptions } from '../runs/stored.js';
+import { connect, DATE_FLAG, type JobFlags, jobFrom, withConfig, withJobFlags, withJson } from './options.js';
 import { print, printable, printJson, say } from './output.js';
 import { ProgressDisplay } from './progress.js';
 import { formatRun } from './report.js';
@@ -16,22 +17,22 @@ export interface FollowFlags {
 }
 
 /** The first signal cancels cleanly; the second leaves at once, and the same command resumes the run. */
-function cancelOnSignal(cancel: () => Promise<void>, beforeMessage: () => void = () => {}): void {
+function cancelOnSignal(cancel: () => Promise<void>, beforeMessage: () => void): () => void {
   let isCancelling = false;
-  for (const signal of ['SIGINT', 'SIGTERM'] as const) {
-    process.on(signal, () => {
-      if (isCancelling) process.exit(1);
-      isCancelling = true;
-      beforeMessage();
-      say('Cancelling. Press Ctrl-C again to leave at once.');
-      cancel().catch(() => {});
-    });
-  }
+  const onSignal = (): void => {
+    if (isCancelling) process.exit(1);
+    isCancelling = true;
+    beforeMessage();
+    say('Cancelling. Press Ctrl-C again to leave at once.');
+    cancel().catch(() => {});
+  };
+  process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
+  return () => void process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
 }
 
 async function watch(handle: RunHandle): Promise<RunStatus> {
   const display = new ProgressDisplay();
-  cancelOnSignal(
+  const stopListening = cancelOnSignal(
     () => handle.cancel(),
     () => display.clear(),
   );
@@ -39,6 +40,7 @@ async function watch(handle: RunHandle): Promise<RunStatus> {
     if (status.status === 'running') display.show(status);
     else {
       display.clear();
+      stopListening();
       return status;
     }
   }
@@ -69,6 +71,19 @@ export async function follow(loadline: Loadline, handle: RunHandle, flags: Follo
   else if (!flags.detach) say(`Started ${handle.id}`);
   const run = flags.detach && !handle.isResumed ? await handle.status() : await watch(handle);
   if (run.status !== 'running') await showRows(loadline, run, flags);
+  await report(run, flags, job);
+}
+
+/** Cron types the same command every night, and finishing last night's run does not load tonight's rows. */
+async function isForAnotherDate(handle: RunHandle, { head, steps }: Job): Promise<boolean> {
+  const { macroValues } = await import('../../workflows/definition/templates.js');
+  const asked = (time: string): string =>
+    macroValues([head.params, steps.map(({ spec }) => spec.definition)], time, head.timezone).join();
+  const now = new Date().toISOString();
+  return asked((await handle.status()).time ?? now) !== asked(now);
+}
+
+async function report(run: RunStatus, flags: FollowFlags, job: Job | undefined): Promise<void> {
   if (flags.json) await printJson(run);
   else if (run.status === 'running') await print(run.run).then(() => run.url && say(run.url));
   else say(formatRun(run));
@@ -93,7 +108,16 @@ export function addRunCommands(program: Command): void {
     .action(async (file: string, flags: JobFlags & FollowFlags & { date?: string; again?: boolean }) => {
       const job = await jobFrom(file, flags);
       const loadline = await connect();
-      await follow(loadline, await loadline.start(job, flags), flags, job);
+      let handle = await loadline.start(job, flags);
+      while (handle.isResumed && flags.date === undefined && (await isForAnotherDate(handle, job))) {
+        say(`Resuming ${handle.id}, whose process died. It is for an earlier time, so a new run follows.`);
+        const earlier = await watch(handle);
+        await showRows(loadline, earlier, flags);
+        if (earlier.status === 'cancelled') return report(earlier, flags, job);
+        await report(earlier, {}, job);
+        handle = await loadline.start(job, flags);
+      }
+      await follow(loadline, handle, flags, job);
     });
 
   withJson(program.command('retry'))
@@ -114,22 +138,23 @@ export function addRunCommands(program: Command): void {
     });
 
   const answers = ['landed', 'resend', 'abandon'] as const;
-  withJson(program.command('resolve'))
+  withJson(withConfig(program.command('resolve')))
     .description('say what became of a batch or statement whose outcome nobody could tell')
     .argument('<run>', 'the run id')
     .addOption(new Option('--landed', 'it is in the target: carry on from there').conflicts(['resend', 'abandon']))
     .addOption(new Option('--resend', 'it is not in the target: send it again').conflicts('abandon'))
     .option('--abandon', 'give the load up, leaving the target as it is')
+    .option('--step <name>', 'the step that the answer is for, where several are open')
     .action(
       async (
         run: string,
-        flags: FollowFlags & Partial<Record<(typeof answers)[number], boolean>>,
+        flags: FollowFlags & ResolveOptions & Partial<Record<(typeof answers)[number], boolean>>,
         command: Command,
       ) => {
         const answer =
           answers.find((name) => flags[name]) ?? command.error('Give one of --landed, --resend and --abandon.');
         const loadline = await connect();
-        if ((await loadline.resolve(run, answer)) === 0) command.error(`${run} has nothing to resolve.`);
+        if ((await loadline.resolve(run, answer, flags)) === 0) command.error(`${run} has nothing to resolve.`);
         if (answer !== 'abandon') return follow(loadline, await loadline.retry(run), flags);
         return flags.json
           ? printJson({ run, status: 'abandoned' })

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Command } from 'commander';
@@ -5,7 +6,17 @@ import { formatCount } from '../../workflows/definition/units.js';
 import type { Job } from '../jobs/compile.js';
 import type { BackfillOptions } from '../runs/backfill.js';
 import { drawMonth } from './month-grid.js';
-import { connect, count, duration, type JobFlags, jobFrom, jobName, withJobFlags, withJson } from './options.js';
+import {
+  connect,
+  count,
+  duration,
+  isFileName,
+  type JobFlags,
+  jobFrom,
+  jobName,
+  withJobFlags,
+  withJson,
+} from './options.js';
 import { print, printJson, printTable, say } from './output.js';
 import { follow } from './run-commands.js';
 
@@ -111,7 +122,9 @@ export function addScheduleCommands(program: Command): void {
     .description('show which days are loaded, failed, running or missing')
     .argument('<job>', 'the job file')
     .option('--month <yyyy-mm>', 'the month (default: this one)')
-    .action(async (file: string, flags: JobFlags & { month?: string }) => {
+    .action(async (file: string, flags: JobFlags & { month?: string }, command: Command) => {
+      if (!isFileName(file) && !existsSync(file))
+        command.error(`Give the job's file, such as ${file}.yaml, not its name.`);
       const job = await jobFrom(file, flags);
       const slots = await (await import('../schedules/calendar.js')).calendar(
         (await connect()).session,

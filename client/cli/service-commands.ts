@@ -1,7 +1,14 @@
-import type { Command } from 'commander';
+import { isIP } from 'node:net';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { Deployment } from '../../worker/deployment.js';
 import { connect, count, duration, withJson } from './options.js';
 import { print, printJson, say } from './output.js';
+
+function listenAddress(text: string): string {
+  const [, host = '127.0.0.1', port] = /^(?:(.+):)?(\d{1,5})$/.exec(text) ?? [];
+  if (isIP(host.replace(/^\[(.*)\]$/, '$1')) && Number(port) < 2 ** 16) return `${host}:${port}`;
+  throw new InvalidArgumentError('Give a port, or an IP address and a port, such as 9464 or 0.0.0.0:9464.');
+}
 
 async function work(flags: { activities?: number; metrics?: string; grace: number }): Promise<void> {
   const [{ session }, { installRuntime, startWorker }, { tryLock }, { superviseServer }, { logJson }] =
@@ -16,7 +23,7 @@ async function work(flags: { activities?: number; metrics?: string; grace: numbe
   installRuntime({
     level: 'INFO',
     log: logJson,
-    metrics: flags.metrics && (flags.metrics.includes(':') ? flags.metrics : `127.0.0.1:${flags.metrics}`),
+    metrics: flags.metrics,
   });
   const worker = await startWorker(deployment, server, {
     queue: deployment.queue,
@@ -66,7 +73,7 @@ export function addServiceCommands(program: Command): void {
     .command('worker')
     .description('serve scheduled, detached and cluster runs until stopped')
     .option('--activities <count>', 'how many activities run at once (default: 8)', count)
-    .option('--metrics <[host:]port>', 'serve Prometheus metrics there')
+    .option('--metrics <[host:]port>', 'serve Prometheus metrics there', listenAddress)
     .option('--grace <duration>', 'how long running activities get to finish on SIGTERM', duration, 60_000)
     .action(work);
 

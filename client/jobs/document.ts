@@ -26,7 +26,7 @@ export function describeProblem(document: Document, { path, message }: Problem):
 
 export function displayPath(file: string): string {
   const near = relative(process.cwd(), file);
-  return near.startsWith('..') ? resolve(file) : near;
+  return near === '' || near.startsWith('..') ? resolve(file) : near;
 }
 
 export async function readText(file: string): Promise<string> {

@@ -76,7 +76,8 @@ export function summarize(session: Session, info: Omit<WorkflowExecutionInfo, 'r
   const steps = ((memo.steps ?? []) as string[]).map((name): [string, StepStatus] => {
     const report = (memo[stepMemoKey(name)] ?? { status: 'pending', ...NO_ROWS }) as StepReport;
     if (status === 'running' || report.status !== 'running') return [name, report];
-    const targetChanged = report.progress?.workflow !== undefined;
+    // Either a child workflow was writing, or the step is a statement, which has no source.
+    const targetChanged = report.progress?.workflow !== undefined || (report.target !== undefined && !report.source);
     return [
       name,
       {

@@ -1,6 +1,7 @@
 /** What a run left in the state store. */
 
 import type { Attempt } from '../../activities/attempt.js';
+import { mapConcurrently } from '../../activities/concurrency.js';
 import { Ledger } from '../../activities/ledger/ledger.js';
 import { outputPlace } from '../../activities/ledger/output.js';
 import { Rejects } from '../../activities/ledger/rejects.js';
@@ -11,13 +12,24 @@ import { RESOLUTION_NOTE, type Resolution } from '../../activities/sinks/sink.js
 import { openLoadStep } from '../../activities/steps/load-step.js';
 import { OpenDelivery } from '../../activities/steps/open-delivery.js';
 import { openScope } from '../../activities/steps/scope.js';
-import { STATEMENT_NOTE, statementJournal } from '../../activities/steps/statement.js';
+import { StatementNotes } from '../../activities/steps/statement.js';
 import { isHidden } from '../../activities/stores/store.js';
+import { sharedOptions } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
+import { readSettings } from '../jobs/settings.js';
 import { locally } from '../local-attempt.js';
 import type { Session } from '../session.js';
 import { inputOf } from './history.js';
 import { describeRun } from './status.js';
+
+export type Answer = Resolution | 'abandon';
+
+export interface ResolveOptions {
+  /** Needed where several steps are open. */
+  readonly step?: string | undefined;
+  /** The settings that name the state store, for a run that Temporal has forgotten. By default, the nearest. */
+  readonly config?: string | undefined;
+}
 
 async function withState<Result>(
   session: Session,
@@ -39,14 +51,28 @@ async function withState<Result>(
   });
 }
 
+async function withSettingsState<Result>(
+  { deployment }: Session,
+  config: string | undefined,
+  work: (state: State, attempt: Attempt) => Promise<Result>,
+): Promise<Result> {
+  const settings = await readSettings(process.cwd(), config);
+  const scope = { job: '', timezone: settings.timezone, directory: settings.document.directory, params: {} };
+  const sealed = deployment.key.seal({ ...scope, state: sharedOptions(settings, scope).state });
+  const run = { id: '', again: false, time: new Date().toISOString() };
+  return locally(deployment, async (attempt) => work((await openScope(attempt, sealed, run)).state, attempt));
+}
+
 /** Visits each bad row of a run, step by step, until `visit` gives false. */
 export function readRejects(
   session: Session,
   run: string,
   visit: (reject: Reject, step: string) => unknown,
+  only: string | undefined,
 ): Promise<void> {
   return withState(session, run, async (state, steps) => {
-    for (const step of steps) {
+    checkStepName(run, steps, only);
+    for (const step of only === undefined ? steps : [only]) {
       for await (const reject of new Rejects(state, run, step).read())
         if ((await visit(reject, step)) === false) return;
     }
@@ -64,31 +90,79 @@ export function takeOutput(session: Session, run: string, write: (bytes: Buffer)
   });
 }
 
-/** Gives a person's answer to what a run could not find out. Tells how many open questions took it. */
-export async function resolveRun(session: Session, run: string, answer: Resolution | 'abandon'): Promise<number> {
-  if ((await describeRun(session, run)).status.name === 'RUNNING') {
-    throw new InvalidJobError(`${run} is still running. Wait for it, or cancel it first.`);
-  }
-  return withState(session, run, async (state, steps, attempt) => {
-    const ledger = new Ledger(state);
-    const intents = (await ledger.openIntents()).filter((intent) => intent.run.id === run);
-    for (const intent of intents) {
-      if (answer !== 'abandon') {
-        await ledger.journal(intent.delivery).put(RESOLUTION_NOTE, answer);
-        continue;
-      }
+function checkStepName(run: string, steps: readonly string[], step: string | undefined): void {
+  if (step !== undefined && !steps.includes(step))
+    throw new InvalidJobError(`${run} has no step ${step}. Choose from: ${steps.join(', ')}.`);
+}
+
+/** Something that a step left open, and how to close it. */
+interface Question {
+  readonly step: string;
+  take(answer: Answer): Promise<void>;
+}
+
+async function openDeliveries(attempt: Attempt, state: State, run: string): Promise<Question[]> {
+  const ledger = new Ledger(state);
+  const intents = (await ledger.openIntents()).filter((intent) => intent.run.id === run);
+  return intents.map((intent) => ({
+    step: intent.step.spec.step,
+    async take(answer) {
+      if (answer !== 'abandon') return ledger.journal(intent.delivery).put(RESOLUTION_NOTE, answer);
       // Giving up must work even when the target is gone for good.
       await openLoadStep(attempt, intent)
         .then((step) => new OpenDelivery(step, intent).abandon())
         .catch(() => ledger.close(intent));
       await new Staging(state, intent.load, attempt).destroy();
-    }
-    let statements = 0;
-    for (const journal of steps.map((step) => statementJournal(state, run, step))) {
-      if (!(await journal.get(STATEMENT_NOTE.sent)) || (await journal.get(STATEMENT_NOTE.done))) continue;
-      await (answer === 'resend' ? journal.remove(STATEMENT_NOTE.sent) : journal.put(STATEMENT_NOTE.done));
-      statements++;
-    }
-    return intents.length + statements;
+    },
+  }));
+}
+
+async function openStatements(state: State, run: string, steps: readonly string[]): Promise<Question[]> {
+  const found = await mapConcurrently(steps, async (step): Promise<Question[]> => {
+    const notes = new StatementNotes(state, run, step);
+    const take = async (answer: Answer): Promise<void> => {
+      // A statement blocks nothing. Given up, it stays unknown, so that a retry neither sends it nor calls it done.
+      if (answer !== 'abandon') await (answer === 'landed' ? notes.done() : notes.forget());
+    };
+    return (await notes.outcome()) === 'unknown' ? [{ step, take }] : [];
+  });
+  return found.flat();
+}
+
+async function answerAll(questions: readonly Question[], answer: Answer, only: string | undefined): Promise<number> {
+  const chosen = questions.filter(({ step }) => step === (only ?? step));
+  const steps = [...new Set(chosen.map(({ step }) => step))];
+  if (steps.length > 1 && answer !== 'abandon') {
+    throw new InvalidJobError(
+      `The steps ${steps.join(', ')} are all open, and the answer may differ between them. Name one with --step.`,
+    );
+  }
+  for (const question of chosen) await question.take(answer);
+  return chosen.length;
+}
+
+/** Gives a person's answer to what a run could not find out. Tells how many open questions took it. */
+export async function resolveRun(
+  session: Session,
+  run: string,
+  answer: Answer,
+  { step, config }: ResolveOptions,
+): Promise<number> {
+  const description = await describeRun(session, run).catch(async (error: unknown) => {
+    if (!(error instanceof InvalidJobError)) throw error;
+    // An open delivery outlasts Temporal's memory of its run, and blocks its target all the same.
+    const answered = await withSettingsState(session, config, async (state, attempt) =>
+      answerAll(await openDeliveries(attempt, state, run), answer, step),
+    );
+    if (answered === 0) throw error;
+    return answered;
+  });
+  if (typeof description === 'number') return description;
+  if (description.status.name === 'RUNNING')
+    throw new InvalidJobError(`${run} is still running. Wait for it, or cancel it first.`);
+  return withState(session, run, async (state, steps, attempt) => {
+    checkStepName(run, steps, step);
+    const questions = await Promise.all([openDeliveries(attempt, state, run), openStatements(state, run, steps)]);
+    return answerAll(questions.flat(), answer, step);
   });
 }

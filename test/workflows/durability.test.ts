@@ -57,6 +57,29 @@ test('after kill -9, the same command resumes the run and redoes no finished par
   expect(await stateLeftovers(project.home)).toEqual([]);
 });
 
+test('the same command on a later night finishes the killed run, and then loads its own date', async () => {
+  const job = await project.write('cron.yaml', {
+    name: 'cron',
+    timezone: 'UTC',
+    from: { type: 'file', path: 'cron.csv', waitFor: { marker: 'cron.ok' } },
+    to: { type: 'hive', table: 'cron', partition: { year: '@[{yyyy}]' }, mode: 'append' },
+  });
+  const lastYear = await project.write(
+    'last-year.cjs',
+    'Date = class extends Date { constructor(...given) { super(...(given.length ? given : [Date.now() - 366 * 864e5])); } };',
+  );
+  const killed = project.spawn(['run', job], { NODE_OPTIONS: `--require ${lastYear}` });
+  await deployment.running('cron');
+  killed.child.kill('SIGKILL');
+  await killed.exited;
+  await project.write('cron.csv', 'id\n1\n');
+  await project.write('cron.ok', '');
+  expect(await project.json(['run', job])).toMatchObject({ status: 'completed' });
+  expect(await project.query('select count(distinct year) as years, count(*) as total from cron')).toEqual([
+    { years: 2, total: 2 },
+  ]);
+});
+
 test('Ctrl-C cancels cleanly, and retry then loads the rows', async () => {
   const { command, run } = await inMidLoad('interrupted', 'overwrite');
   command.child.kill('SIGINT');
