@@ -31,7 +31,7 @@ async function settleIntent(attempt: Attempt, step: LoadStep, intent: Intent): P
     return await settleAs(intent).catch((error: unknown) => {
       const renewed = isPermanent(error) && withCredentialsOf(step, intent.step);
       if (!renewed) throw error;
-      return settleAs({ step: renewed, run: intent.run });
+      return settleAs({ ...intent, step: renewed });
     });
   } catch (error) {
     if (!isPermanent(error)) throw error;

@@ -1,16 +1,13 @@
 import { z } from 'zod';
 import { target } from '../../workflows/definition/connectors/index.js';
 import type { Sealed, StepSpec } from '../../workflows/definition/contract.js';
-import { isRecord, mapStrings, type OptionPath } from '../../workflows/definition/roles.js';
+import { mapStrings, valueAt } from '../../workflows/definition/roles.js';
 import { escapeTemplate } from '../../workflows/definition/templates.js';
 import { digest } from '../digest.js';
 import type { LoadStep } from './load-step.js';
 
 /** Not secret, but replaced together with one. */
 const ACCOUNT_OPTIONS = new Set<unknown>(['user', 'accessKeyId']);
-
-const valueAt = (options: unknown, path: OptionPath): unknown =>
-  path.reduce((value, key) => (isRecord(value) ? value[key] : undefined), options);
 
 /**
  * An earlier load's step, with the credentials that a later load has for the same target and state store: an intent keeps

@@ -20,7 +20,7 @@ const NOTE = {
   committed: 'delivery.committed',
 } as const;
 
-export const accountOf = ({ step, target, cursor }: Intent): Account => ({
+const accountOf = ({ step, target, cursor }: Intent): Account => ({
   job: step.spec.job,
   step: step.spec.step,
   target,
@@ -42,12 +42,6 @@ export class OpenDelivery {
     private readonly step: LoadStep,
     private readonly intent: Intent,
   ) {
-    const { lock, scope, description } = step.sink.target;
-    if (lock !== intent.target.lock || scope !== intent.target.scope) {
-      throw new PermanentError(
-        `The rows are meant for ${intent.target.description}, but with this worker's environment the job names ${description}. Give its variables the values that they had, then: loadline retry ${intent.run.id}`,
-      );
-    }
     this.#journal = step.ledger.journal(intent.delivery);
     step.attempt.ifLate(async (fresh) => {
       const reopened = await openLoadStep(fresh, intent);

@@ -6,36 +6,38 @@ import { backfillLine } from './report.js';
 const BAR_WIDTH = 20;
 const LOG_INTERVAL_MS = 10_000;
 
+/** A log gets a line when its `state` is new, and then only now and again. */
+interface Line {
+  readonly state: string;
+  readonly text: string;
+}
+
 /** Shows a run as it goes: bars redrawn in place on a terminal, and plain lines in a log. */
 export class ProgressDisplay {
   readonly isTerminal: boolean = Boolean(process.stderr.isTTY);
   readonly #phases = new Map<string, { phase: string; since: number; rows: number; done: number }>();
   #drawn: number = 0;
-  #logged = { at: Date.now(), state: '' };
+  #logged = new Map<string, number>();
 
   show(run: RunStatus): void {
-    const running = Object.entries(run.steps).filter(([, step]) => step.status === 'running');
-    const isStalled = run.waitingFor && !running.some(([, step]) => step.progress?.waitingFor === run.waitingFor);
-    const lines = (
-      isStalled ? [`Waiting for ${run.waitingFor}`] : running.map(([name, step]) => this.#line(name, step))
-    ).map(printable);
-    if (run.backfill) lines.push(backfillLine(run.backfill));
+    const lines = this.#lines(run);
     if (this.isTerminal) {
       this.clear();
       const shown = lines.slice(0, (process.stderr.rows || 24) - 1);
       // With wrapping off, a long line takes one row, and the rows can be counted back. Its last
       // character lands in the last column, so that one is a space.
-      process.stderr.write(`\x1b[?7l${shown.map((line) => `${line} \n`).join('')}\x1b[?7h`);
+      process.stderr.write(`\x1b[?7l${shown.map(({ text }) => `${printable(text)} \n`).join('')}\x1b[?7h`);
       this.#drawn = shown.length;
       return;
     }
-    const state = JSON.stringify([
-      run.waitingFor,
-      running.map(([name, { progress, retries }]) => [name, progress?.phase, retries]),
-    ]);
-    if (state === this.#logged.state && Date.now() - this.#logged.at < LOG_INTERVAL_MS) return;
-    this.#logged = { at: Date.now(), state };
-    for (const line of lines) say(line);
+    const logged = new Map<string, number>();
+    for (const { state, text } of lines) {
+      const last = this.#logged.get(state) ?? 0;
+      const isDue = Date.now() - last >= LOG_INTERVAL_MS;
+      if (isDue) say(printable(text));
+      logged.set(state, isDue ? Date.now() : last);
+    }
+    this.#logged = logged;
   }
 
   /** The terminal may have echoed `^C`, so the cursor is first taken back to its line's start. */
@@ -44,9 +46,26 @@ export class ProgressDisplay {
     this.#drawn = 0;
   }
 
+  /** Steps at work come first, and those that wait for the same thing share a line. */
+  #lines({ steps, waitingFor, backfill }: RunStatus): Line[] {
+    const lines: Line[] = [];
+    const waiting = new Map<string, string[]>();
+    for (const [name, step] of Object.entries(steps).filter(([, { status }]) => status === 'running')) {
+      const { waitingFor: cause, phase } = step.progress ?? {};
+      if (cause) waiting.set(cause, [...(waiting.get(cause) ?? []), name]);
+      else lines.push({ state: JSON.stringify([name, phase, step.retries]), text: this.#line(name, step) });
+    }
+    if (waitingFor && !waiting.has(waitingFor)) return [{ state: waitingFor, text: `Waiting for ${waitingFor}` }];
+    for (const [cause, names] of waiting)
+      lines.push({
+        state: cause,
+        text: `${names.length > 1 ? `${names.length} steps` : names[0]}: waiting for ${cause}`,
+      });
+    return backfill ? [{ state: 'backfill', text: backfillLine(backfill) }] : lines;
+  }
+
   #line(name: string, { progress, retries = [] }: StepStatus): string {
-    const { phase = 'starting', rows = 0, done = 0, total = 0, waitingFor } = progress ?? {};
-    if (waitingFor) return `${name}: waiting for ${waitingFor}`;
+    const { phase = 'starting', rows = 0, done = 0, total = 0 } = progress ?? {};
     // A resumed run is first seen part of the way through, so rates count from there. A stream begins its phases anew.
     const known = this.#phases.get(name);
     const first = known?.phase === phase && known.done <= done ? known : { phase, since: Date.now(), rows, done };

@@ -5,7 +5,7 @@ import { codeOf, messageOf } from '../../workflows/definition/errors.js';
 import type { OptionPath } from '../../workflows/definition/roles.js';
 import { InvalidJobError, type Problem } from './problems.js';
 
-export const MAX_JOB_BYTES = 2 ** 20;
+const MAX_JOB_BYTES = 2 ** 20;
 const MAX_ALIAS_EXPANSION = 10_000;
 
 /** A job or settings as written, and where each option stands. */

@@ -1,6 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { z } from 'zod';
-import { alternatives, childSchemas, isRecord, type OptionPath } from '../../workflows/definition/roles.js';
+import { alternatives, childSchemas, isRecord, type OptionPath, valueAt } from '../../workflows/definition/roles.js';
 import { usesEnvironment } from '../../workflows/definition/templates.js';
 
 const MAX_PROBLEMS_SHOWN = 20;
@@ -50,9 +50,6 @@ export function didYouMean(word: string, known: readonly string[]): string {
     return `Did you mean ${match}?`;
   return known.length > 0 ? `Choose from: ${known.join(', ')}.` : 'None is defined.';
 }
-
-export const valueAt = (value: unknown, path: OptionPath): unknown =>
-  path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
 
 /** The keys that a schema takes at a path in a value. */
 export function keysAt(schema: z.core.$ZodType, value: unknown, path: OptionPath = []): string[] {

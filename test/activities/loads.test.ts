@@ -104,13 +104,25 @@ describe('a load that was left half published', () => {
     expect(await partitions(folder)).toEqual(['20260101', '20260102']);
   });
 
+  test('counts as having changed the target when a retry of its run fails early', async () => {
+    const folder = await testFolder();
+    const tryOf = async (id: string) => (await openSteps(folder, dated('1'), { id })).stage();
+    const [first, retry, other] = [await tryOf('run'), await tryOf('run'), await tryOf('other')];
+    const delivery = await first?.begin();
+    await delivery?.send();
+    await delivery?.commit();
+    expect([await retry?.discard(), await other?.discard()]).toEqual([true, false]);
+    await delivery?.receipt();
+    expect(await first?.discard()).toBe(true);
+  });
+
   test('is not finished into a partition that the environment names later', async () => {
     const folder = await testFolder();
     onTestFinished(() => void vi.unstubAllEnvs());
     vi.stubEnv('DT', 'first');
     await interrupt(folder, dated('${env:DT}'), '2026-01-01T02:00:00Z');
     vi.stubEnv('DT', 'second');
-    await expect(loadDirectly(folder, dated('${env:DT}'))).rejects.toThrow(/meant for .*first.* names .*second/);
+    await expect(loadDirectly(folder, dated('${env:DT}'))).rejects.toThrow(/target is .*second.* began with .*first/);
     expect(await partitions(folder)).toEqual(['first']);
   });
 });

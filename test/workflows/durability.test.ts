@@ -80,6 +80,22 @@ test('the same command on a later night finishes the killed run, and then loads 
   ]);
 });
 
+test('the same command with another variable does not resume a killed run', async () => {
+  const job = await project.write('variable.yaml', {
+    name: 'variable',
+    from: { type: 'file', path: 'variable.csv', waitFor: { marker: 'variable-${env:DT}.ok' } },
+    to: { type: 'hive', table: 'variable', partition: { dt: '${env:DT}' }, mode: 'append' },
+  });
+  await project.write('variable.csv', 'id\n1\n');
+  await project.write('variable-b.ok', '');
+  const killed = project.spawn(['run', job], { DT: 'a' });
+  const run = await deployment.running('variable');
+  killed.child.kill('SIGKILL');
+  await killed.exited;
+  expect((await project.json(['run', job], { DT: 'b' })).run).not.toBe(run);
+  expect(await readTable(project.folder, 'variable')).toEqual([{ id: '1', dt: 'b' }]);
+});
+
 test('Ctrl-C cancels cleanly, and retry then loads the rows', async () => {
   const { command, run } = await inMidLoad('interrupted', 'overwrite');
   command.child.kill('SIGINT');

@@ -89,10 +89,8 @@ export const jobHead = z.strictObject({
 export const needs = oneOrMany(identifier, 0).default([]).describe('Steps that must finish first.');
 
 export type Load = z.output<typeof load>;
-export type Statement = z.output<typeof statement>;
 export type Check = Load['checks'][number];
 export type Mode = Load['to']['mode'];
-export type JobHead = z.output<typeof jobHead>;
 
 /** An endpoint may leave to a named connection whatever that connection sets. */
 type Connectable<Options> = Options | (Partial<Options> & { connection: string | string[] });

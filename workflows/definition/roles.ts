@@ -14,6 +14,9 @@ export type OptionPath = readonly (string | number)[];
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
+export const valueAt = (value: unknown, path: OptionPath): unknown =>
+  path.reduce((inner, key) => (inner as Record<string, unknown> | null | undefined)?.[key], value);
+
 /** The schema and everything it wraps that could apply to the value. */
 export function alternatives(schema: z.core.$ZodType, value: unknown): z.core.$ZodType[] {
   const inner = (): readonly z.core.$ZodType[] => {

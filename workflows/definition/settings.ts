@@ -3,7 +3,7 @@ import { storeLocation } from './connectors/index.js';
 import { notifier } from './notifiers.js';
 import { duration, integer, timezone } from './options.js';
 
-export const maxLoads = integer(1, 1000).optional().describe('At most this many loads use the connection at once.');
+const maxLoads = integer(1, 1000).optional().describe('At most this many loads use the connection at once.');
 
 /** `loadline.yaml`. A connection is checked in full where a job uses it, since only then is it complete. */
 export const settings = z.strictObject({
