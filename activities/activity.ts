@@ -25,11 +25,13 @@ function toFailure(error: unknown, secrets: Iterable<string>): ApplicationFailur
 /** Heartbeats on a timer, and knows whether Temporal still counts the attempt as the live one. */
 class Pulse {
   rows: number = 0;
-  #lastBeat: number = Date.now();
+  #lastBeat: number;
   #hasStalled: boolean = false;
   readonly #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly context: ActivityContext) {
+    // A frozen worker can wake to a task that it was handed long ago.
+    this.#lastBeat = context.info.currentAttemptScheduledTimestampMs;
     if (!context.info.isLocal) this.#timer = setInterval(() => this.#beat(), HEARTBEAT_INTERVAL_MS);
   }
 

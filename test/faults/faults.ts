@@ -139,6 +139,7 @@ export const FAULTS: Record<string, Fault> = {
   'schedule fires too': {
     async inflict(trial) {
       const { loadline } = trial.cluster;
+      trial.loadsTwice = true;
       await loadline.schedule(trial.jobFile);
       const schedule = loadline.session.client.schedule.getHandle(trial.name);
       const struck = trial.strike(() => schedule.trigger());

@@ -12,13 +12,19 @@ export type Guarantee = 'atomic' | 'gap' | 'piecewise';
 /** Rows as a multiset. */
 export const multiset = (rows: readonly Row[]) => rows.map(({ id, name }) => JSON.stringify([id, name])).sort();
 
-export function isAllowed(seen: readonly Row[], before: readonly Row[], after: readonly Row[], guarantee: Guarantee) {
+export function isAllowed(
+  seen: readonly Row[],
+  before: readonly Row[],
+  after: readonly Row[],
+  guarantee: Guarantee,
+  copies = 1,
+) {
   const [rows = [], old = [], fresh = []] = [seen, before, after].map(multiset);
   if ([old, fresh].some((state) => state.join() === rows.join())) return true;
   if (guarantee !== 'piecewise') return guarantee === 'gap' && rows.length === 0;
   const [present, known, kept] = [new Set(rows), new Set([...old, ...fresh]), new Set(fresh)];
   return (
-    present.size === rows.length &&
+    rows.every((row, index) => row !== rows[index + copies]) &&
     rows.every((row) => known.has(row)) &&
     old.every((row) => present.has(row) || !kept.has(row))
   );

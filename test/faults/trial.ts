@@ -83,6 +83,8 @@ export class Trial {
   readonly proxy = new TargetProxy();
   readonly random: () => number;
   jobFile = '';
+  /** Two runs load the same rows, so an overwrite may also be seen replacing them with themselves. */
+  loadsTwice = false;
   #folder = '';
   #target!: TestTarget;
   #setting!: Setting;
@@ -186,8 +188,10 @@ export class Trial {
     const before = this.#expected;
     await this.#offer(rows, input);
     const after = this.#expected;
-    this.#stopWatching = watchTarget(this.#target, (seen) =>
-      isAllowed(seen, before, after, subject.guarantees[mode] ?? 'atomic'),
-    );
+    this.#stopWatching = watchTarget(this.#target, (seen) => {
+      const guarantee = subject.guarantees[mode] ?? 'atomic';
+      const copies = this.loadsTwice && mode === 'overwrite' ? 2 : 1;
+      return isAllowed(seen, before, after, guarantee, copies);
+    });
   }
 }
