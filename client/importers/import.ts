@@ -85,7 +85,7 @@ async function translate(
   const [text, name] = [await readText(file), displayPath(file)];
   if (!isDataxJob(text) && !/\.json$/i.test(file))
     return { ...translateStatement(text, name), parameters: [], isNamed: true };
-  return { ...translateDatax(text, name, { variables, keepsVariables: true }), isNamed: false };
+  return translateDatax(text, name, { variables, keepsVariables: true });
 }
 
 /** What `validate` will say. A job with parameters can only be checked once they have values. */

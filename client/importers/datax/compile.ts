@@ -20,13 +20,23 @@ function withConnection(endpoint: Options, { connections }: SettingsFile): Optio
 }
 
 /** What a failure's remedy is called in a DataX file. */
-function advise(failure: string): string | undefined {
-  if (failure.includes('rejects.max'))
-    return 'In a DataX file, allow bad rows under job.setting: "errorLimit": { "record": 100 }, or { "percentage": 1 } for any number.';
-  if (failure.includes('allowEmpty'))
-    return 'In a DataX file, allow an empty input under job.setting: "loadline": { "allowEmpty": true }.';
-  return undefined;
-}
+const ADVICE: readonly (readonly [RegExp, string])[] = [
+  [
+    /rejects\.max/,
+    'In a DataX file, allow bad rows under job.setting: "errorLimit": { "record": 100 }, or { "percentage": 1 } for any number.',
+  ],
+  [/allowEmpty/, 'In a DataX file, allow an empty input under job.setting: "loadline": { "allowEmpty": true }.'],
+  [
+    /duplicate (entry|key)/i,
+    'DataX dropped such rows as dirty. To let the new row win, set "writeMode": "update", with no preSql that deletes from the table.',
+  ],
+  [
+    /where is not true of/,
+    'That condition comes from the delete in preSql. If it only purges old rows, move it to postSql.',
+  ],
+];
+
+const advise = (failure: string): string | undefined => ADVICE.find(([pattern]) => pattern.test(failure))?.[1];
 
 export async function compileDatax(
   text: string,

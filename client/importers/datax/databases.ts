@@ -10,6 +10,9 @@ import type { Section } from './section.js';
 
 const MAX_PARALLELISM = 64;
 
+/** Job generators write these, and DataX does not read them. */
+const UNREAD = ['driver', 'encoding', 'datasource'];
+
 /** Anything else is a join or a subquery, which DataX pastes after FROM all the same. */
 const isName = (table: string): boolean => /^(`[^`]+`|"[^"]+"|[^\s()`"])+$/.test(table);
 
@@ -58,7 +61,7 @@ export const databaseReader =
   (parameter, { channels, rowsPerSecond, bytesPerSecond }) => {
     if (bytesPerSecond && !rowsPerSecond)
       parameter.note('', 'speed.byte does not slow the reading. Set rowsPerSecond to spare the database.');
-    parameter.ignore('fetchSize', 'splitFactor', 'autoPk', 'driver');
+    parameter.ignore('fetchSize', 'splitFactor', 'autoPk', ...UNREAD);
     const columns = parameter.texts('column').filter((column, _, all) => all.length > 1 || column.trim() !== '*');
     const [where] = parameter.statements('where');
     const splitPk = parameter.text('splitPk')?.trim();
@@ -91,13 +94,14 @@ export const databaseReader =
       from: { type: dialect, ...from, ...shared },
       fields: undefined,
       load: { parallelism: Math.min(channels, MAX_PARALLELISM) },
-      split: () =>
+      split: (atOnce) =>
         shards.flatMap(({ server, relations }) =>
           (byTable ? expanded(relations, parameter, 'connection') : relations).map((one) => ({
             type: dialect,
             ...server,
             [key]: one,
             ...shared,
+            rowsPerSecond: rowsPerSecond && Math.ceil(rowsPerSecond / atOnce),
           })),
         ),
     };
@@ -124,7 +128,7 @@ function isUpsert(parameter: Section): boolean {
 export const databaseWriter =
   (dialect: Dialect): Writer =>
   (parameter) => {
-    parameter.ignore('batchSize', 'batchByteSize', 'driver');
+    parameter.ignore('batchSize', 'batchByteSize', ...UNREAD);
     parameter.choice('emptyAsNull', ['true'], 'An empty number is always NULL.');
     const addition = isUpsert(parameter) ? 'upsert' : 'append';
     const [columns, ownSession] = [columnNames(parameter), sessionOf(parameter, dialect)];
@@ -134,12 +138,12 @@ export const databaseWriter =
       const { server, session } = serverOf(parameter, connection, dialect, tables);
       const searched = /^SET search_path TO ([^,]+)/.exec(session.join())?.[1] ?? 'public';
       return tables.map((table): Options => {
-        const hooks = readHooks(parameter, table, dialect === 'mysql' ? server.database : searched);
+        const hooks = readHooks(parameter, table, dialect === 'mysql' ? server.database : searched, tables);
         const where = replacedRows(hooks);
         if (where)
           parameter.note(
             'preSql',
-            'The delete becomes an overwrite of those rows. A loaded row that it does not cover is a reject.',
+            'The delete becomes an overwrite of those rows. A loaded row that it does not cover fails the load, so move a purge of old rows to postSql.',
           );
         return {
           type: dialect,

@@ -10,7 +10,7 @@ import { rejectShare } from './settings.js';
 
 /** They describe how DataX spells a batch, which no longer matters. */
 const WIRE_FORMAT =
-  /^(format|column_separator|line_delimiter|strip_outer_array|read_json_by_line|fuzzy_parse|num_as_string|strict_mode|max_filter_ratio)$/;
+  /^(format|column_separator|(line|row)_delimiter|strip_outer_array|read_json_by_line|fuzzy_parse|num_as_string|strict_mode|max_filter_ratio)$/;
 
 const EQUALITY = /^\s*(`[^`]+`|\w+)\s*=\s*(?:'([^'\\]+)'|"([^"\\]+)"|(-?\d+|\$\{?\w+\}?))\s*$/;
 

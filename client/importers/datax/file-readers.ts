@@ -1,4 +1,5 @@
 import type { Options } from '../translation.js';
+import { DATE } from './identity.js';
 import {
   COLUMN_TYPES,
   columnName,
@@ -11,13 +12,15 @@ import {
   type Speed,
 } from './plugin.js';
 import type { Section } from './section.js';
-import { ossStore, sftpStore } from './stores.js';
+import { hdfsStore, ossStore, sftpStore } from './stores.js';
 
-/** DataX's `*` also crosses folders. Over SFTP it does not, but a folder that matches is read whole. */
-function glob(path: string, store: Options): string {
-  if (store.type === 'sftp') return path.replace(/\*+$/, '**');
-  return path.replace(/\*+/g, '**').replace(/(?<=^|\/)\*\*\//g, '*/**/');
-}
+/** On disk and in OSS, DataX's `*` also crosses folders. */
+const acrossFolders = (path: string): string => path.replace(/\*+/g, '**').replace(/(?<=^|\/)\*\*\//g, '*/**/');
+
+/** Over SFTP and in HDFS it does not, but a folder that matches is read whole. */
+const wholeFolders = (path: string): string => path.replace(/(?<!\*)\*+\/?$/, '**');
+
+const isDated = (path: string): boolean => path.search(DATE) >= 0 || /\$|@\[/.test(path);
 
 function csvOptions(config: Section): Options {
   config.ignore('safetySwitch', 'captureRawRecord');
@@ -52,8 +55,9 @@ function readColumns(parameter: Section): Pick<Reading, 'fields'> & { columns?: 
   };
 }
 
-function readFiles(parameter: Section, store: Options, key: string, speed: Speed): Reading {
-  const paths = parameter.texts(key).map((path) => glob(path, store));
+function readFiles(parameter: Section, store: Options, speed: Speed, glob: (path: string) => string): Reading {
+  const key = store.type === 'oss' ? 'object' : 'path';
+  const paths = parameter.texts(key).map(glob);
   if (paths.length === 0) parameter.refuse(key, 'This option is required.');
   if (speed.rowsPerSecond || speed.bytesPerSecond)
     parameter.note('', 'speed.record and speed.byte do not slow the reading of files.');
@@ -65,6 +69,7 @@ function readFiles(parameter: Section, store: Options, key: string, speed: Speed
   return {
     fields,
     isAllText: fields === undefined,
+    paths: paths.some(isDated) ? 'dated' : 'fixed',
     from: {
       ...store,
       path: oneOrList(paths),
@@ -82,11 +87,21 @@ function readFiles(parameter: Section, store: Options, key: string, speed: Speed
   };
 }
 
-export const txtFileReader: Reader = (parameter, speed) => readFiles(parameter, { type: 'file' }, 'path', speed);
+export const txtFileReader: Reader = (parameter, speed) => readFiles(parameter, { type: 'file' }, speed, acrossFolders);
 
-export const ftpReader: Reader = (parameter, speed) => readFiles(parameter, sftpStore(parameter), 'path', speed);
+export const ftpReader: Reader = (parameter, speed) => readFiles(parameter, sftpStore(parameter), speed, wholeFolders);
+
+export const hdfsReader: Reader = (parameter, speed) => {
+  parameter.required('fileType');
+  parameter.choice(
+    'fileType',
+    ['text', 'csv'],
+    'Write a Loadline job that reads Parquet from hdfs, or any table from hive.',
+  );
+  return readFiles(parameter, hdfsStore(parameter), speed, wholeFolders);
+};
 
 export const ossReader: Reader = (parameter, speed) => ({
-  ...readFiles(parameter, ossStore(parameter), 'object', speed),
+  ...readFiles(parameter, ossStore(parameter), speed, acrossFolders),
   load: { allowEmpty: parameter.flag('successOnNoObject') || undefined },
 });

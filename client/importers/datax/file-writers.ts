@@ -1,12 +1,13 @@
 import type { Options } from '../translation.js';
 import { datePattern, nonEmptyList, typedColumns, type Writer } from './plugin.js';
 import type { Section } from './section.js';
-import { hdfsStore, ossStore } from './stores.js';
+import { hdfsStore, ossStore, sftpStore } from './stores.js';
 
 /** Without quotes or escapes, as DataX writes it. A value that would break its line is then a reject. */
 const BARE_TEXT = { format: 'text', escape: false };
 
-const USE_PARQUET = 'Write parquet instead, which Hive reads as well.';
+const INSTEAD_OF_ORC =
+  'An ORC table cannot read those. Import the job as text and change its target to hive, which fills ORC tables.';
 
 const encodingOf = (parameter: Section): string | undefined =>
   parameter.text('encoding')?.replace(/^utf-?8$/i, '') || undefined;
@@ -59,17 +60,19 @@ export const streamWriter: Writer = (parameter) => {
   return { targets: [print === false ? { type: 'stdout', print } : { type: 'stdout', ...layout }] };
 };
 
+const textFiles = (parameter: Section, suffix: string = ''): Options => ({
+  path: parameter.required('path'),
+  ...writeMode(parameter, parameter.required('fileName')),
+  suffix,
+  ...textLayout(parameter),
+});
+
 export const txtFileWriter: Writer = (parameter) => ({
-  targets: [
-    {
-      type: 'file',
-      path: parameter.required('path'),
-      ...writeMode(parameter, parameter.required('fileName')),
-      suffix: '',
-      ...textLayout(parameter),
-      compression: gzipOrNone(parameter),
-    },
-  ],
+  targets: [{ type: 'file', ...textFiles(parameter), compression: gzipOrNone(parameter) }],
+});
+
+export const ftpWriter: Writer = (parameter) => ({
+  targets: [{ ...sftpStore(parameter), ...textFiles(parameter, parameter.text('suffix')?.trim()) }],
 });
 
 export const ossWriter: Writer = (parameter) => {
@@ -91,7 +94,7 @@ export const ossWriter: Writer = (parameter) => {
 
 export const hdfsWriter: Writer = (parameter) => {
   parameter.required('fileType');
-  const isParquet = parameter.choice('fileType', ['text', 'parquet'], USE_PARQUET) === 'parquet';
+  const isParquet = parameter.choice('fileType', ['text', 'parquet'], INSTEAD_OF_ORC) === 'parquet';
   parameter.lacks('parquetSchema', 'Remove it: the schema follows from column, and cannot be nested.');
   // DataX reads none of these for text, and they mean nothing to Parquet.
   parameter.ignore('fieldDelimiter', 'encoding', 'nullFormat', 'createPath');

@@ -13,6 +13,9 @@ const INCIDENTAL = new Set([
   ...['batchSize', 'batchByteSize', 'maxBatchRows', 'maxBatchSize', 'flushInterval', 'labelPrefix', 'loadUrl'],
 ]);
 
+/** A month, day or time, as a scheduler writes it into each night's file. */
+export const DATE = /(?<!\d)20\d\d[-/]?(0[1-9]|1[0-2])([-/]?[0-3]\d([ T]?[0-2]\d(:?[0-5]\d){0,2})?)?(?!\d)/g;
+
 /** Down a path of keys, taking the first of each list. */
 function dig(json: Json | undefined, ...keys: readonly string[]): Json | undefined {
   if (json?.kind === 'list') return dig(json.items[0], ...keys);
@@ -20,8 +23,6 @@ function dig(json: Json | undefined, ...keys: readonly string[]): Json | undefin
   if (key === undefined) return json;
   return json?.kind === 'map' ? dig(json.entries.get(key), ...rest) : undefined;
 }
-
-const withoutUrlOptions = (value: unknown): string => JSON.stringify(value).replace(/(jdbc:[^"?]*)\?[^"]*/g, '$1');
 
 function asWritten(text: string, filled: Json): Json {
   try {
@@ -33,28 +34,40 @@ function asWritten(text: string, filled: Json): Json {
 }
 
 export interface Identity {
-  /** The same from night to night, whatever the variables say about where to read and write. */
+  /** The same from night to night, whatever the variables and dates say. */
   readonly name: string;
-  /** Tells apart the loads of one job that differ in their variables, without showing any. */
-  readonly variant: string;
+  /** Stands for the variables and dates, if there are any, without showing them. */
+  readonly variant: string | undefined;
+  /** Stands for those in columns and transformers, if there are any. They make other rows of the same files. */
+  readonly shape: string | undefined;
 }
+
+const spelt = (json: Json | undefined): string =>
+  JSON.stringify(plain(json, INCIDENTAL)).replace(/"jdbc:[^"]*/g, (url) => url.replace(/\?.*/, ''));
+
+const undated = (text: string): string => text.replace(DATE, '');
+
+const shaping = (content: Json | undefined): string => {
+  const at = (...keys: readonly string[]): Json | undefined =>
+    keys.reduce((json, key) => (json?.kind === 'map' ? json.entries.get(key) : undefined), content);
+  return [at('reader', 'parameter', 'column'), at('transformer'), at('writer', 'parameter', 'column')]
+    .map(spelt)
+    .join();
+};
 
 export function identify(text: string, filled: Json): Identity {
   const written = dig(asWritten(text, filled), 'job', 'content');
   const content = dig(filled, 'job', 'content');
-  // Variables here make other rows of the same files, which an earlier receipt does not cover.
-  const { reader, writer, transformer } = plain(content, INCIDENTAL) as Record<
-    string,
-    { parameter?: { column?: unknown } }
-  >;
-  const shaping = [reader?.parameter?.column, transformer, writer?.parameter?.column];
+  const ifVarying = (spell: typeof spelt): string | undefined =>
+    spell(content) === undated(withoutVariables(spell(written))) ? undefined : digest(spell(content));
   const target = dig(written, 'writer', 'parameter');
   const [label = ''] = [['connection', 'table'], ['table'], ['fileName'], ['object']]
     .map((keys) => plain(dig(target, ...keys)))
     .filter((found) => typeof found === 'string');
-  const readable = jobNameFrom(`datax-${withoutVariables(label)}`).replace(/[_.-]+$/, '');
+  const readable = jobNameFrom(`datax-${undated(withoutVariables(label))}`).replace(/[_.-]+$/, '');
   return {
-    name: `${readable}-${digest([withoutUrlOptions(plain(written, INCIDENTAL)), shaping]).slice(0, 10)}`,
-    variant: digest(withoutUrlOptions(plain(content, INCIDENTAL))),
+    name: `${readable}-${digest(undated(spelt(written))).slice(0, 10)}`,
+    variant: ifVarying(spelt),
+    shape: ifVarying(shaping)?.slice(0, 10),
   };
 }

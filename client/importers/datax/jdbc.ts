@@ -16,8 +16,16 @@ const URL_PATTERN =
   /^jdbc:(mysql|mariadb|postgresql):\/\/(\[[\da-f:]+\]|[^:/?,@]+)(?::(\d+|\$\{?\w+\}?))?(?:,[^/?]*)?(?:\/([^?]*))?(?:\?(.*))?$/i;
 
 /** These tune the Java driver, or DataX overrides them itself. */
-const DRIVER_OPTION =
-  /^(user|password|useUnicode|character(Encoding|SetResults)|charSet|serverTimezone|autoReconnect\w*|maxReconnects|failOverReadOnly|\w*Timeout|tcpKeepAlive|re[wW]riteBatched\w+|allow(MultiQueries|PublicKeyRetrieval|LoadLocalInfile)|use(CursorFetch|Compression|ServerPrepStmts|LegacyDatetimeCode|OldAliasMetadataBehavior|JDBCCompliantTimezoneShift|AffectedRows)|(cachePrep|prepStmt)\w+|default(Row)?FetchSize|prepareThreshold|zeroDateTimeBehavior|tinyInt1isBit|yearIsDateType|nullCatalogMeansCurrent|verifyServerCertificate|enabledTLSProtocols|stringtype|ApplicationName)$/i;
+const DRIVER_OPTIONS = [
+  'user|password|ApplicationName|assumeMinServerVersion|logger\\w*|stringtype|binaryTransfer|prepareThreshold',
+  'useUnicode|character(Encoding|SetResults)|charSet|serverTimezone|zeroDateTimeBehavior|tinyInt1isBit|yearIsDateType',
+  'autoReconnect\\w*|maxReconnects|failOverReadOnly|\\w*Timeout|tcp\\w+|verifyServerCertificate|enabledTLSProtocols',
+  'rewriteBatched\\w+|(cache|prepStmt)\\w+|default(Row)?FetchSize|maxAllowedPacket|null(Catalog|Database|Name)\\w+',
+  'allow(MultiQueries|PublicKeyRetrieval|(Load|UrlIn)?LocalInfile)|autoDeserialize|createDatabaseIfNotExist',
+  'use(CursorFetch|Compression|ServerPrepStmts|LegacyDatetimeCode|OldAliasMetadataBehavior|JDBCCompliantTimezoneShift)',
+  'use(AffectedRows|InformationSchema|LocalSessionState)',
+];
+const DRIVER_OPTION = new RegExp(`^(${DRIVER_OPTIONS.join('|')})$`, 'i');
 
 function readOptions(connection: Section, query: string): Pick<JdbcServer, 'tls' | 'session'> {
   let tls: true | undefined;

@@ -27,10 +27,12 @@ export interface Reading {
   /** By position. Unknown where only the database or the file can tell. */
   readonly fields: readonly FieldType[] | undefined;
   readonly isAllText?: boolean;
+  /** Whether the paths of a reader of files hold a date. */
+  readonly paths?: 'dated' | 'fixed';
   /** Options of the load that follow from the reader's. */
   readonly load?: Options | undefined;
-  /** Each table or query as a source of its own, for a writer with a table for each. */
-  readonly split?: () => readonly Options[];
+  /** Each table or query as a source of its own, for a writer with a table for each. `atOnce` of them share the pace. */
+  readonly split?: (atOnce: number) => readonly Options[];
 }
 
 export interface Writing {

@@ -13,32 +13,46 @@ export interface Hooks {
 const NAME = '((?:`[^`]+`|"[^"]+"|[^\\s`";(),])+)';
 const EMPTYING = new RegExp(`^(?:truncate(?:\\s+table)?|delete\\s+from)\\s+${NAME}(?:\\s+where\\b\\s*(.+))?$`, 'is');
 const REMOVING = new RegExp(
-  `\\b(?:truncate(?:\\s+table)?|delete\\b[^;]*?\\bfrom|drop\\s+table(?:\\s+if\\s+exists)?|alter\\s+table(?=[^;]*\\b(?:drop|truncate)\\s+partition))\\s+(?:only\\s+)?${NAME}`,
+  `\\b(?:truncate(?:\\s+table)?|delete\\b[^;]{0,200}?\\bfrom|drop\\s+table(?:\\s+if\\s+exists)?|alter\\s+table(?=[^;]{0,500}\\b(?:drop|truncate)\\s+partition))\\s+(?:only\\s+)?(${NAME}(?:\\s*,\\s*${NAME})*)`,
   'gi',
 );
 const CHANGING = new RegExp(`^(?:(?:insert|replace)\\b.*?\\binto|update)\\s+${NAME}`, 'is');
-const QUOTED_OR_COMMENT = /'(?:[^'\\]|\\.)*'|"[^"]*"|`[^`]*`|(--\s.*|\/\*[\s\S]*?\*\/)/g;
+const QUOTED_OR_COMMENT = /'(?:[^'\\]|\\.)*'?|"[^"]*"|`[^`]*`|(--\s.*|\/\*[\s\S]*?(?:\*\/|$))/g;
 
-/** `schema` is the one that a table without its own is in. */
-export function readHooks(parameter: Section, table: string, schema: string | undefined): Hooks {
+const tablesEmptiedBy = (sql: string): string[] =>
+  [...sql.matchAll(REMOVING)].flatMap(([, names = '']) => names.split(',').map((name) => name.trim()));
+
+/** `schema` is the one that a table without its own is in. `siblings` are all that the job writes on that server. */
+export function readHooks(
+  parameter: Section,
+  table: string,
+  schema: string | undefined,
+  siblings: readonly string[] = [],
+): Hooks {
   const statements = (key: string): string[] =>
     parameter.statements(key).map((sql) => sql.replaceAll('@table', () => table));
-  const target = parseTableName(table);
-  const isTarget = (written: string | undefined): boolean => {
-    const named = parseTableName(written ?? '');
+  const isSame = (written: string | undefined, other: string): boolean => {
+    const [named, target] = [parseTableName(written ?? ''), parseTableName(other)];
     return sameName(named.name, target.name) && sameName(named.schema ?? schema ?? '', target.schema ?? schema ?? '');
   };
+  const isTarget = (written: string | undefined): boolean => isSame(written, table);
   const replaces: (string | undefined)[] = [];
   const before: string[] = [];
   for (const written of statements('preSql')) {
     const sql = written.replace(QUOTED_OR_COMMENT, (text, comment?: string) => (comment ? ' ' : text)).trim();
     const [, name, where] = EMPTYING.exec(sql) ?? [];
     const isPlain = !/;|\b(limit|returning)\b/i.test(where?.replace(QUOTED_OR_COMMENT, '') ?? '');
+    const emptied = tablesEmptiedBy(sql);
     if (isTarget(name) && isPlain) replaces.push(/^(1\s*=\s*1|true)$/i.test(where ?? '') ? undefined : where);
-    else if ([...sql.matchAll(REMOVING)].some(([, removed]) => isTarget(removed))) {
+    else if (emptied.some(isTarget)) {
       parameter.refuse(
         'preSql',
         `A statement removes rows of ${table} in a way that cannot become an overwrite. Write "truncate table ${table}" or "delete from ${table} where …", alone in its entry.`,
+      );
+    } else if (emptied.some((removed) => siblings.some((sibling) => isSame(removed, sibling)))) {
+      parameter.refuse(
+        'preSql',
+        'It runs once for each table, so it would remove rows that were just loaded into another. Write @table in place of the name.',
       );
     } else if (replaces.length > 0 && isTarget(CHANGING.exec(sql)?.[1])) {
       parameter.refuse(

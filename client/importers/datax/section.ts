@@ -139,7 +139,7 @@ export class Section {
   /** Without the blank ones, which DataX passes over. */
   statements(key: string): string[] {
     return this.texts(key)
-      .map((sql) => sql.trim().replace(/[;\s]+$/, ''))
+      .map((sql) => sql.trim().replace(/(?<![;\s])[;\s]+$/, ''))
       .filter(Boolean);
   }
 

@@ -23,7 +23,11 @@ export function ossStore(parameter: Section): Options {
 
 export function sftpStore(parameter: Section): Options {
   parameter.required('protocol');
-  parameter.choice('protocol', ['sftp'], 'Plain FTP has no counterpart: fetch the files first, and use txtfilereader.');
+  parameter.choice(
+    'protocol',
+    ['sftp'],
+    'For plain FTP, use txtfilereader or txtfilewriter, and move the files yourself.',
+  );
   parameter.ignore('timeout', 'connectPattern');
   if ((parameter.number('maxTraversalLevel') ?? 100) < 100)
     parameter.note('maxTraversalLevel', 'DataX failed on folders below this depth. Loadline reads them.');
@@ -45,8 +49,10 @@ export function hdfsStore(parameter: Section): Options {
   parameter.lacks('haveKerberos', 'Kerberos is not supported. Write through a WebHDFS gateway that needs none.');
   parameter.ignore('kerberosKeytabFilePath', 'kerberosPrincipal', 'kerberosConfFilePath');
   const config = parameter.section('hadoopConfig');
-  const routing = /^dfs\.(nameservices|ha\.|namenode\.|client\.)|^fs\..*\.impl/;
-  config.ignore(...config.keys.filter((key) => routing.test(key)));
+  // These say how to reach the cluster or store blocks, and nothing about rows.
+  config.ignore(...config.keys.filter((key) => /^(dfs|fs|ipc|hadoop)\./.test(key)));
+  for (const key of ['dfs.replication', 'dfs.blocksize'].filter((one) => config.has(one)))
+    config.note(key, "The cluster's own value is used.");
   const [, scheme, host, port] =
     /^(hdfs|s?webhdfs|file):\/\/([^:/]*)(?::([^/]+))?\/?$/.exec(
       parameter.settled('defaultFS', parameter.required('defaultFS')),

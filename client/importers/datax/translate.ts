@@ -3,8 +3,8 @@ import { InvalidJobError } from '../../jobs/problems.js';
 import type { Options, Translation } from '../translation.js';
 import { databaseReader, databaseWriter } from './databases.js';
 import { dorisWriter } from './doris-writer.js';
-import { ftpReader, ossReader, txtFileReader } from './file-readers.js';
-import { hdfsWriter, ossWriter, streamWriter, txtFileWriter } from './file-writers.js';
+import { ftpReader, hdfsReader, ossReader, txtFileReader } from './file-readers.js';
+import { ftpWriter, hdfsWriter, ossWriter, streamWriter, txtFileWriter } from './file-writers.js';
 import { identify } from './identity.js';
 import { parseJson } from './json.js';
 import type { Reader, Reading, Writer, Writing } from './plugin.js';
@@ -20,6 +20,7 @@ const READERS = new Map<string, Reader>([
   ['txtfilereader', txtFileReader],
   ['ftpreader', ftpReader],
   ['ossreader', ossReader],
+  ['hdfsreader', hdfsReader],
   ['mysqlreader', databaseReader('mysql')],
   ['postgresqlreader', databaseReader('postgres')],
 ]);
@@ -27,6 +28,7 @@ const READERS = new Map<string, Reader>([
 const WRITERS = new Map<string, Writer>([
   ['streamwriter', streamWriter],
   ['txtfilewriter', txtFileWriter],
+  ['ftpwriter', ftpWriter],
   ['osswriter', ossWriter],
   ['hdfswriter', hdfsWriter],
   ['mysqlwriter', databaseWriter('mysql')],
@@ -38,10 +40,12 @@ const WRITERS = new Map<string, Writer>([
 const ALTERNATIVES: readonly (readonly [RegExp, string])[] = [
   [/^dx_groovy$/, 'Import the job without it, and add a sql or script transform.'],
   [/^dx_/, 'Import the job without it, and add a sql transform.'],
-  [/^(hdfs|hive)reader$/, 'Write a Loadline job that reads from hdfs or hive.'],
-  [/^(sftp|ftp)writer$/i, 'Import the job with txtfilewriter, and change its target to sftp.'],
+  [/^hivereader$/, 'Write a Loadline job that reads from hive.'],
   [/^kafkareader$/, 'Write a Loadline job that reads from kafka.'],
-  [/^(selectdb|starrocks)writer$/, 'The nearest is doriswriter, which has not been tried on that server.'],
+  [
+    /^(selectdb|starrocks)writer$/,
+    'The nearest is doriswriter, but its overwrites and retries rely on answers that only Doris is known to give.',
+  ],
   [/^gbase\w*writer$/, 'Import the job with mysqlwriter, and change its target to gbase.'],
 ];
 
@@ -58,17 +62,38 @@ function refuseAny(problems: readonly string[]): void {
   if (problems.length > 0) throw new InvalidJobError(problems);
 }
 
-/** DataX gives each of several target tables the rows of one source table, in order. */
-function loads(reading: Reading, { targets }: Writing, between: Options, writer: Section): Options {
-  const [only] = targets;
-  if (targets.length === 1) return { from: reading.from, ...between, to: only };
-  const sources = reading.split?.() ?? [];
+function oneLoad(
+  { from, paths }: Reading,
+  { targets: [to] }: Writing,
+  between: Options,
+  shape: string | undefined,
+): Options {
+  if (!paths || to?.mode === 'overwrite') return { from, ...between, to };
+  // A file that changes under a dated name has been corrected. Under a fixed name, it holds the next night's rows.
+  const load = { from: { ...from, reloadChanged: paths === 'fixed' || undefined }, ...between, to };
+  // Receipts are kept by step, and one for the same files does not cover other rows made of them.
+  return shape ? { steps: { [`load-${shape}`]: load } } : load;
+}
+
+/** DataX gives each of several target tables the rows of one source table, in order, and takes one to a channel. */
+function tableSteps(
+  reading: Reading,
+  { targets }: Writing,
+  between: Options,
+  channels: number,
+  writer: Section,
+): Options {
+  const sources = reading.split?.(Math.min(channels, targets.length)) ?? [];
   if (sources.length !== targets.length)
     writer.refuse(
       'connection',
       `There are ${targets.length} tables to write, so the reader needs as many tables or queries.`,
     );
-  const steps = targets.map((to, index) => [`table${index + 1}`, { from: sources[index], ...between, to }]);
+  const name = (index: number): string => `table${index + 1}`;
+  const steps = targets.map((to, index) => [
+    name(index),
+    { needs: index < channels ? undefined : name(index - channels), from: sources[index], ...between, to },
+  ]);
   return { steps: Object.fromEntries(steps) };
 }
 
@@ -79,9 +104,11 @@ export interface DataxOptions {
 }
 
 export interface DataxTranslation extends Translation {
-  /** Stands for the values of the variables, if the file uses any that are set. */
+  /** Stands for the file's dates and the values of its variables, if it has any. */
   readonly variant: string | undefined;
   readonly parameters: readonly string[];
+  /** The file gives the job's name itself. */
+  readonly isNamed: boolean;
 }
 
 export function translateDatax(
@@ -90,10 +117,9 @@ export function translateDatax(
   { variables = {}, keepsVariables }: DataxOptions = {},
 ): DataxTranslation {
   const notes: string[] = [];
-  const filled = fillVariables(text, variables);
   const root = new Section(
     { name: file, variables: keepsVariables ? undefined : variables, notes },
-    parseJson(filled, file),
+    parseJson(fillVariables(text, variables), file),
   );
   const job = root.section('job');
   const [content, surplus] = job.sections('content');
@@ -116,7 +142,8 @@ export function translateDatax(
     READERS.get(reader.required('name')) as Reader,
     WRITERS.get(writer.required('name')) as Writer,
   ];
-  const reading = read(reader.section('parameter'), readSpeed(root, setting));
+  const speed = readSpeed(root, setting);
+  const reading = read(reader.section('parameter'), speed);
   const written = writer.section('parameter');
   const writing = write(written);
   const sql = transformSql(transformers, reading, writing);
@@ -127,9 +154,16 @@ export function translateDatax(
     rejects: readRejects(setting) ?? writing.load?.rejects,
     ...(own.has('allowEmpty') && { allowEmpty: own.flag('allowEmpty') }),
   };
-  const { name, variant } = identify(text, root.json);
+  const { name, variant, shape } = identify(text, root.json);
   const head = { name: own.text('name') ?? name, timezone: readZone(root) };
-  const body = loads(reading, writing, between, written);
+  const body =
+    writing.targets.length > 1
+      ? tableSteps(reading, writing, between, speed.channels, written)
+      : oneLoad(reading, writing, between, keepsVariables ? undefined : shape);
+  if (keepsVariables && shape && reading.paths && writing.targets[0]?.mode !== 'overwrite')
+    notes.push(
+      'A file is appended once, even if a parameter in its columns or transformers changes. Pass --again to load it anew.',
+    );
   refuseAny([content, own].flatMap((section) => section.unasked()));
 
   const parameters = new Set<string>();
@@ -142,7 +176,8 @@ export function translateDatax(
   return {
     job: { ...head, ...options },
     notes: [...new Set(notes)],
-    variant: filled === text ? undefined : variant,
+    variant,
+    isNamed: own.has('name'),
     parameters: [...parameters],
   };
 }

@@ -82,6 +82,11 @@ test('an imported job loads what its DataX file does, with variables as paramete
   expect(await linesOut(folder)).toEqual(['abc#\x011', 'xyz#\x012']);
 });
 
+test('a job that names itself keeps its name, and so its receipts', async () => {
+  const { yaml } = await imported({ 'old/job.json': dataxJob(oneRow, printer, { loadline: { name: 'orders' } }) });
+  expect(await yaml('job.yaml')).toMatchObject({ name: 'orders' });
+});
+
 test('a second import changes nothing, and leaves an edited job alone', async () => {
   const { folder, out, text } = await imported({ 'old/a.json': fromMysql('a'), 'old/b.json': fromMysql('b') });
   const settings = await text('loadline.yaml');

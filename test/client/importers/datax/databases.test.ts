@@ -1,8 +1,11 @@
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { readJob } from '../../../../client/jobs/read.js';
 import { startDoris } from '../../../doubles/doris/index.js';
 import { startMariadb } from '../../../services/mariadb.js';
 import { startPostgres } from '../../../services/postgres.js';
 import { testFolder } from '../../../support/folder.js';
+import { useProject } from '../../../support/project.js';
 import { dataxJob, dx, fromFile, indexed, linesOut, plugin, toFolder } from './jobs.js';
 import { runDatax } from './run.js';
 
@@ -63,6 +66,15 @@ describe('as in DataX', () => {
     const reader = onServer('postgresqlreader', [{ querySql: ['select * from typed;'] }]);
     await runDatax(folder, dataxJob(reader, toFolder(folder), { transformer }));
     expect(await linesOut(folder)).toEqual(['10|9|10.50|2020-01-01 08:00:00!|三|true|2020-01-01 08:00:00|10.5']);
+  });
+
+  test('querySql may give one name twice, or none', async () => {
+    const folder = await testFolder();
+    for (const name of ['mysqlreader', 'postgresqlreader']) {
+      const querySql = ["select a.id, b.id, null, '', 1 + 1 from (select 1 id) a, (select 3 id) b -- joined"];
+      await runDatax(folder, dataxJob(onServer(name, [{ querySql }]), toFolder(folder)));
+      expect(await linesOut(folder)).toEqual(['1|3|null||2']);
+    }
   });
 
   test('mysqlwriter replaces what preSql deletes, runs postSql, and updates by key', async () => {
@@ -143,7 +155,46 @@ describe('as in DataX', () => {
   });
 });
 
+describe('the command line', () => {
+  const project = useProject();
+
+  test('each of several target tables takes its own source table', async () => {
+    for (const id of [1, 2, 3])
+      await mysql.sql(`CREATE TABLE from_${id} AS SELECT ${id} AS id; CREATE TABLE to_${id} AS SELECT 0 AS id`);
+    const reader = onServer('mysqlreader', [{ table: ['from_[1-3]'] }], { column: ['id'] });
+    const writer = onServer('mysqlwriter', [{ table: ['to_[1-2]'] }, { table: ['to_3'] }], {
+      column: ['id'],
+      preSql: ['truncate table @table'],
+    });
+    const file = await project.write('shards.json', dataxJob(reader, writer, { speed: { channel: 2 } }));
+    expect(await project.cli(['run', file])).toMatchObject({ status: 0 });
+    expect(await mysql.sql('SELECT to_1.id a, to_2.id b, to_3.id c FROM to_1, to_2, to_3')).toEqual([
+      { a: 1, b: 2, c: 3 },
+    ]);
+  });
+});
+
 describe('unlike DataX', () => {
+  test.each([
+    ['keyed', '1\n', [], /"writeMode": "update"/],
+    ['purged', '9\n', ['delete from @table where id < 5'], /move it to postSql/],
+  ])(
+    "a load into %s that fails leaves the table as it was, and has a remedy in DataX's words",
+    async (table, rows, preSql, remedy) => {
+      const folder = await testFolder({ 'in.csv': rows });
+      for (const [name, server] of [
+        ['mysqlwriter', mysql],
+        ['postgresqlwriter', postgres],
+      ] as const) {
+        await server.sql(`CREATE TABLE ${table} (id int PRIMARY KEY); INSERT INTO ${table} VALUES (1)`);
+        const writer = onServer(name, [{ table: [table] }], { column: ['id'], preSql });
+        const failure = await runDatax(folder, dataxJob(fromFile(folder, { column: ['*'] }), writer)).catch(String);
+        expect((await readJob(join(folder, 'job.json'))).advise?.(String(failure))).toMatch(remedy);
+        expect(await server.sql(`SELECT concat(id) AS id FROM ${table}`)).toEqual([{ id: '1' }]);
+      }
+    },
+  );
+
   test('microseconds and a NULL boolean arrive as they are', async () => {
     const folder = await testFolder();
     const querySql = ["select timestamp '2020-01-02 03:04:05.123456', null::boolean"];

@@ -52,14 +52,32 @@ describe('as in DataX', () => {
   });
 });
 
-test('ftpreader reads over SFTP, with the keys of the connection named after its host', async () => {
+test.each(['t', 't/dt=2026*', 't/*/', 't/*/*'])("hdfsreader reads Hive's text from %s", async (path) => {
+  const folder = await testFolder({
+    't/dt=20260101/000000_0': '1\x01\\N\n',
+    't/dt=20260102/000000_0': '2\x01b\n',
+    't/dt=20260102/_SUCCESS': '',
+  });
+  const reader = plugin('hdfsreader', {
+    defaultFS: 'file:///',
+    path: join(folder, path),
+    fileType: 'text',
+    fieldDelimiter: '\x01',
+    nullFormat: '\\N',
+    column: indexed('long', 'string'),
+  });
+  await runDatax(folder, dataxJob(reader, toFolder(folder)));
+  expect((await linesOut(folder)).sort()).toEqual(['1|null', '2|b']);
+});
+
+test('ftpreader and ftpwriter use SFTP, with the keys of the connection named after its host', async () => {
   const sshd = await startSshd();
   onTestFinished(sshd.stop);
   const { type, host, port, user, privateKey, hostKey } = sshd.options;
   const folder = await testFolder({
     'loadline.yaml': stringify({ connections: { [host]: { type, privateKey, hostKey } } }),
   });
-  await writeFiles(sshd.root, { 'in/a.txt': '1; x\n', 'in/below/b.txt': '2;y\n' });
+  await writeFiles(sshd.root, { 'in/a.txt': '1; x\n', 'in/below/b.txt': '2;y\n', 'out/rows__old': 'old\n' });
   const server = { protocol: 'sftp', host, port, username: user };
   const reader = plugin('ftpreader', {
     ...server,
@@ -67,8 +85,10 @@ test('ftpreader reads over SFTP, with the keys of the connection named after its
     column: indexed('long', 'string'),
     fieldDelimiter: ';',
   });
-  await runDatax(folder, dataxJob(reader, toFolder(folder)));
-  expect((await linesOut(folder)).sort()).toEqual(['1|x', '2|y']);
+  const { parameter } = toFolder(sshd.root, { ...server, suffix: '.txt' });
+  await runDatax(folder, dataxJob(reader, plugin('ftpwriter', parameter)));
+  expect((await linesOut(sshd.root)).sort()).toEqual(['1|x', '2|y']);
+  expect(await filesUnder(join(sshd.root, 'out'))).toContainEqual(expect.stringMatching(/^rows__.*\.txt$/));
 });
 
 test('ossreader and osswriter read and replace objects by prefix', async () => {

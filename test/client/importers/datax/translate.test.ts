@@ -121,9 +121,12 @@ describe("a job's name", () => {
     expect(translateDatax(retuned, '/exec/17_905_job.json', { variables: { dt: '2' } }).job.name).toBe(name);
   });
 
-  test('differs when the same files become other rows', () => {
-    const text = dataxJob(fileReader(), printer, { transformer: [dx('filter', 0, '=', '$region')] });
-    expect(translate(text, { region: 'a' }).name).not.toBe(translate(text, { region: 'b' }).name);
+  test('is the same when a variable is a column, or a scheduler writes the date into the file', async () => {
+    const text = dataxJob(mysqlReader({ column: ["'$dt'"], where: "at >= '$dt 00:00:00'" }), mysqlWriter({}, ['t']));
+    expect(translate(text, { dt: '1' }).name).toBe(translate(text, { dt: '2' }).name);
+    const [one, two] = await Promise.all(['2026-01-31', '2026-02-01'].map((dt) => compile(text.replaceAll('$dt', dt))));
+    expect(one?.job.name).toBe(two?.job.name);
+    expect(one?.job.head.params).not.toEqual(two?.job.head.params);
   });
 
   test('comes with a parameter that tells the nights apart', async () => {
@@ -208,6 +211,40 @@ describe('tables', () => {
       { from: { table: 'b' }, to: { table: 't_10', mode: 'overwrite' } },
     ]);
   });
+
+  test('only as many target tables load at once as there are channels, and they share the pace', () => {
+    const speed = { channel: 2, record: 1000 };
+    const text = dataxJob(mysqlReader({}, { table: ['s_[1-3]'] }), mysqlWriter({}, ['t_[1-3]']), { speed });
+    const steps = Object.values(
+      translate(text).steps as Record<string, { needs?: string; from: { rowsPerSecond: number } }>,
+    );
+    expect(steps.map(({ needs, from }) => [needs, from.rowsPerSecond])).toEqual([
+      [undefined, 500],
+      [undefined, 500],
+      ['table1', 500],
+    ]);
+  });
+
+  test("the options that DolphinScheduler adds to a URL, and Hadoop's tuning, change nothing", () => {
+    const options =
+      'allowLoadLocalInfile=false&autoDeserialize=false&allowLocalInfile=false&allowUrlInLocalInfile=false';
+    const hadoopConfig = { 'dfs.replication': 2, 'hadoop.security.authentication': 'simple' };
+    const { from, to } = translate(
+      dataxJob(
+        mysqlReader({ encoding: 'UTF-8' }, { jdbcUrl: [`${jdbcUrl}?${options}`] }),
+        hdfsWriter({ hadoopConfig }),
+      ),
+    );
+    expect(translate(dataxJob(mysqlReader(), hdfsWriter()))).toMatchObject({ from, to });
+  });
+
+  test.each([' ', '/* ', 'delete ', 'alter table ', 'jdbc:'])(
+    'a preSql of %j repeated to the size limit is read',
+    (unit) => {
+      const sql = `x ${unit.repeat(1e6 / unit.length)}y`;
+      expect(translate(dataxJob(oneRow, mysqlWriter({ preSql: [sql] }))).to).toMatchObject({ before: sql });
+    },
+  );
 
   test('a join in place of a table becomes a query, and the options of a URL a session', async () => {
     const connection = {
@@ -295,6 +332,11 @@ test.each([
   [
     'preSql: A statement changes t after',
     dataxJob(oneRow, mysqlWriter({ preSql: ['truncate t', 'insert into t values (0)'] })),
+  ],
+  ['preSql: A statement removes rows of t', dataxJob(oneRow, mysqlWriter({ preSql: ['truncate other, t'] }))],
+  [
+    'preSql: It runs once for each table',
+    dataxJob(mysqlReader({}, { table: ['x, y'] }), mysqlWriter({ preSql: ['truncate a', 'truncate b'] }, ['a', 'b'])),
   ],
   ['connection: There are 2 tables to write', dataxJob(oneRow, mysqlWriter({}, ['a', 'b']))],
   [

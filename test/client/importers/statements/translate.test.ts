@@ -1,11 +1,13 @@
-import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { translateStatement } from '../../../../client/importers/statements/translate.js';
 import { blanksIn } from '../../../../client/importers/translation.js';
 import { InvalidJobError } from '../../../../client/jobs/problems.js';
 import { source, target } from '../../../../workflows/definition/connectors/index.js';
+import { startDoris } from '../../../doubles/doris/index.js';
+import { startPostgres } from '../../../services/postgres.js';
+import { startS3 } from '../../../services/s3.js';
 import { testFolder } from '../../../support/folder.js';
 import { loadDirectly } from '../../../support/steps.js';
 
@@ -66,12 +68,17 @@ describe('PALO', () => {
     expect(blanks(job)).toEqual(['from', 'to.user', 'to.password', 'to.database']);
   });
 
-  test('turns the SELECT into a transform that runs', async () => {
+  test('loads the rows of its SELECT', async () => {
+    const doris = await startDoris();
+    onTestFinished(doris.stop);
+    await doris.sql(`CREATE TABLE clicks (page varchar(9), hits int) DUPLICATE KEY(page)
+      DISTRIBUTED BY HASH(page) BUCKETS 1 PROPERTIES ("replication_num" = "1")`);
     const folder = await testFolder({ 'in.csv': 'page,hits\na,1\nb,2\n' });
     const from = { type: 'file', path: 'in.csv', columns: [{ name: 'page' }, { name: 'hits', type: 'int' }] };
-    const to = { type: 'file', path: 'out', fileName: 'rows', header: false, mode: 'append' };
-    await loadDirectly(folder, { from, transform: jobOf(PALO).transform, to });
-    expect(await readFile(join(folder, 'out/rows'), 'utf8')).toBe('b;2\n');
+    const job = jobOf(PALO);
+    const nodes = { computeNodes: `127.0.0.1:${doris.nodes[0]?.port}`, leaderNodes: `127.0.0.1:${doris.leader.port}` };
+    await loadDirectly(folder, { ...job, from, to: { ...job.to, ...doris.options, ...nodes, timeouts: undefined } });
+    expect(await doris.sql('SELECT * FROM clicks')).toEqual([{ page: 'b', hits: '2' }]);
   });
 });
 
@@ -87,6 +94,26 @@ describe('OSS', () => {
       'SELECT "region", "shop", "Sales"::numeric(10,2) FROM (select r, s, n::int from shops order by r) AS exported("region", "shop", "Sales")',
     );
     expect(blanks(job)).toEqual(['from.host', 'from.user', 'from.password', 'from.database']);
+  });
+
+  test('writes a file for each value, from the query', async () => {
+    const [s3, postgres, folder] = await Promise.all([startS3(), startPostgres(), testFolder()]);
+    onTestFinished(() => Promise.all([s3.stop(), postgres.stop()]).then(() => {}));
+    await postgres.sql("CREATE TABLE shops (r, s, n) AS VALUES ('east', 'a', 1.4), ('west', NULL, 2)");
+    const job = jobOf(OSS);
+    await loadDirectly(folder, {
+      ...job,
+      from: { ...job.from, ...postgres.options },
+      to: { ...job.to, ...s3.options },
+    });
+    const files = (await s3.keys('export/')).map(async (key) => [
+      key.split('_')[0],
+      String(gunzipSync(await s3.get(key))),
+    ]);
+    expect(await Promise.all(files)).toEqual([
+      ['export/shops/east', 'a\t1.00\n'],
+      ['export/shops/west', 'nil\t2.00\n'],
+    ]);
   });
 
   test('takes a prefix and the text format, and does not guess whether the naming column is kept', () => {
