@@ -1,10 +1,13 @@
 /** Every column type, there and back. The databases themselves say whether what returned is what left. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { useGbase } from '../../doubles/gbase/use.js';
 import { type DatabaseType, useDatabases } from '../../support/databases.js';
 import { testFolder } from '../../support/folder.js';
 import { loadDirectly } from '../../support/steps.js';
+import { paloTable } from '../../targets/palo.js';
 
 const servers = useDatabases();
+const { gbase, newTable } = useGbase();
 
 /** A type, the other database's type for it, and values as SQL. */
 type Case = [type: string, other: string, ...values: string[]];
@@ -87,8 +90,8 @@ beforeAll(() => servers.postgres.sql('CREATE DOMAIN price AS numeric(5,2)'));
 const definition = (types: string[]) => `(id int, ${types.map((type, index) => `c${index} ${type}`).join(', ')})`;
 
 /** The last row is all NULL. A text format rejects bytes that are not UTF-8, so it is given none. */
-async function filled(type: DatabaseType, format?: string) {
-  const cases = CASES[type].map((c) => (format === 'csv' ? (c.map((sql) => sql.replace(/ff'$/, "7f'")) as Case) : c));
+async function filled(type: DatabaseType, format?: string, all = CASES[type]) {
+  const cases = all.map((c) => (format === 'csv' ? (c.map((sql) => sql.replace(/ff'$/, "7f'")) as Case) : c));
   const rows = Array.from({ length: TEXTS.length + 1 }, (_, row) => [row, ...cases.map((c) => c[row + 2] ?? 'NULL')]);
   await servers.mysql.sql("SET time_zone = '+00:00'");
   const table = await servers.table(
@@ -144,6 +147,51 @@ describe.each([
       await copy(folder, { type: 'file', path: `out/*.${format}`, format }, back);
       await source.expectSame(back);
     });
+  });
+});
+
+describe.each(['mysql', 'postgres'] as const)('every %s type', (type) => {
+  const timezone = 'America/Sao_Paulo';
+  const inMysql = ([own, other]: Case) => (type === 'mysql' ? own : other);
+  const copy = async (from: object, to: object) =>
+    loadDirectly(await testFolder(), { timezone, from, to: { ...to, mode: 'append' } });
+
+  test('returns exact from GBase, or is refused by name', async () => {
+    const isRefused = (c: Case) => /^(bit|binary|blob)/.test(inMysql(c));
+    const cases = CASES[type].filter((c) => !isRefused(c));
+    // GBase has no unsigned types.
+    const inGbase = (c: Case) => (c[0].includes('unsigned') ? c[1] : inMysql(c));
+    const source = await filled(type, undefined, cases);
+    const [{ to, table }, back] = [await newTable(definition(cases.map(inGbase)).slice(1, -1)), await source.empty()];
+    await copy(source.table, to);
+    await copy({ type: 'mysql', ...gbase.backend, table }, back);
+    await source.expectSame(back);
+    for (const refused of CASES[type].filter(isRefused)) {
+      const from = await servers.table(type, definition([refused[0]]));
+      await expect(copy(from, (await newTable(`id int, c0 ${inMysql(refused)}`)).to)).rejects.toThrow(
+        /Column c0 of .* which Loadline cannot write/,
+      );
+    }
+  });
+
+  test('returns exact from PALO', async () => {
+    const inPalo = (c: Case) => {
+      const name = inMysql(c)
+        .replace(/^bit\(1\)/, 'boolean')
+        .replace(/^(bit|bigint unsigned).*/, 'largeint');
+      if (/^(tiny|small|medium|)int|^year/.test(name)) return 'bigint';
+      // PALO has no instants, so those go into text, with their offset.
+      return /^(boolean|\w+int|float|double|datetime\(6\)|date|decimal\((38|5),\d+\))/.exec(name)?.[0] ?? 'string';
+    };
+    // Binary goes into text, where bytes that are not UTF-8 are rejects.
+    const source = await filled(type, 'csv');
+    const palo = await paloTable(`${definition(CASES[type].map(inPalo))} DUPLICATE KEY(id)`);
+    await copy(source.table, palo.to);
+    const lines = (await palo.select()).map((row) => `${JSON.stringify(row)}\n`);
+    const [folder, back] = [await testFolder({ 'in.jsonl': lines.join('') }), await source.empty()];
+    const from = { type: 'file', path: 'in.jsonl', format: 'jsonl' };
+    await loadDirectly(folder, { timezone, from, to: { ...back, mode: 'append' } });
+    await source.expectSame(back);
   });
 });
 

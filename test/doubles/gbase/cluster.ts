@@ -170,6 +170,7 @@ export async function startGbase() {
     options: { ...mariadb.options, port: (server.address() as AddressInfo).port },
     /** Straight to the tables, past the front. */
     sql: mariadb.sql,
+    backend: mariadb.options,
     async stop() {
       server.close();
       for (const socket of sockets) socket.destroy();

@@ -61,7 +61,7 @@ function fits(value: Value, column: TableColumn, load: LoadStatement) {
     const [, day = '', fraction] = /^(\S+) (?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?$/.exec(value) ?? [];
     return isDay(day) && (fraction !== undefined) === (load.formats[kind] === '%Y-%m-%d %H:%i:%s.%f');
   }
-  return size === undefined || [...value].length <= Number(size);
+  return size === undefined || kind === 'time' || [...value].length <= Number(size);
 }
 
 export function readRecords(file: Buffer, load: LoadStatement, columns: TableColumn[], refused?: string) {

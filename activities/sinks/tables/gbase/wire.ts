@@ -40,6 +40,12 @@ const hasFractions = (columns: readonly WrittenColumn[], kind: string): boolean 
 function field(column: WrittenColumn, columns: readonly WrittenColumn[]): string {
   const value = identifier(column.name);
   if (holdsText(column)) return `${literal(ENCLOSURE)} || ${value} || ${literal(ENCLOSURE)}`;
+  // A lone 0 would be read as 2000.
+  if (/^year\b/i.test(column.declared)) return `lpad(${value}::VARCHAR, 4, '0')`;
+  if (column.type.kind === 'decimal' && column.type.precision === column.type.scale) {
+    // DuckDB prints these as .5, which GBase is not known to read.
+    return `replace(${value}::VARCHAR, '.', '0.')`;
+  }
   if (!isClock(column)) return `${value}::VARCHAR`;
   const clock = column.type.kind === 'timestamptz' ? `make_timestamp(epoch_us(${value}))` : value;
   return `strftime(${clock}, '%Y-%m-%d %H:%M:%S${hasFractions(columns, column.type.kind) ? '.%f' : ''}')`;
