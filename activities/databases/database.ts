@@ -12,6 +12,8 @@ export interface Database extends Session, Quoting {
 /** How long a connection is silent before the system asks whether the other end is still there. */
 export const KEEP_ALIVE_MS = 30_000;
 
+export const CONNECT_TIMEOUT_MS = 30_000;
+
 export async function firstValue(database: Database, sql: string): Promise<string | undefined> {
   const [row = {}] = await database.rows(sql);
   return Object.values(row)[0] ?? undefined;

@@ -1,11 +1,12 @@
-import type { Socket } from 'node:net';
+import { connect, type Socket } from 'node:net';
 import { type Connection, type ConnectionOptions, createConnection } from 'mysql2/promise';
 import type { ServerOptions } from '../../workflows/definition/connectors/index.js';
 import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
 import type { Session } from '../sinks/index.js';
-import { type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
+import { CONNECT_TIMEOUT_MS, type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
 import type { Quoting, TableName } from './names.js';
+import { cutWhenStalled, type Lifetime } from './stalls.js';
 import { tlsOptions } from './tls.js';
 
 export type MysqlServer = Omit<ServerOptions<'mysql'>, 'type'>;
@@ -43,13 +44,23 @@ export function classifyMysqlError(error: unknown, server: MysqlServer): Error {
   return isRefusal ? new PermanentError(message) : new TransientError(message);
 }
 
+/** mysql2 tells TLS no name for an IP address, and Node would check the certificate against `localhost`, but for `_host`. */
+function dial({ host, port }: MysqlServer): Socket {
+  const socket = connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS });
+  return Object.assign(socket, { _host: host });
+}
+
+/** What mysql2 does not publish: its socket, and the statement in flight. */
+export const driverState = (connection: Connection): { readonly stream: Socket; readonly _command?: unknown } =>
+  (connection as unknown as { connection: { stream: Socket } }).connection;
+
 /**
  * For MySQL and all that speak its protocol. The connection is cut on abort, and closed when the attempt ends. A server
  * that asks for a local file gets only what the statement's own `infileStreamFactory` gives, which must ignore the path.
  */
 export async function connectMysql(
   server: MysqlServer,
-  context: Pick<Context, 'signal' | 'defer' | 'directory'>,
+  context: Lifetime,
   options: ConnectionOptions = {},
 ): Promise<Connection> {
   const { host, port, user, password, database } = server;
@@ -66,8 +77,8 @@ export async function connectMysql(
     bigNumberStrings: true,
     dateStrings: true,
     jsonStrings: true,
-    enableKeepAlive: true,
-    keepAliveInitialDelay: KEEP_ALIVE_MS,
+    connectTimeout: CONNECT_TIMEOUT_MS,
+    stream: () => dial(server),
     ...options,
   }).catch((error: unknown) => {
     throw classifyMysqlError(error, server);
@@ -75,7 +86,7 @@ export async function connectMysql(
   // A failure between statements is reported by the next one; unheard, it would end the process.
   connection.on('error', () => {});
   // mysql2's own destroy() only half-closes the socket, and never settles the statement in flight.
-  const { stream } = (connection as unknown as { connection: { stream: Socket } }).connection;
+  const { stream } = driverState(connection);
   const cut = (): void => void stream.destroy(new Error('The attempt was stopped.'));
   context.signal.addEventListener('abort', cut);
   context.defer(() => {
@@ -93,7 +104,7 @@ export interface MysqlDatabase extends Database {
   fail(error: unknown): never;
 }
 
-export async function openMysqlDatabase(server: MysqlServer, context: Context): Promise<MysqlDatabase> {
+async function open(server: MysqlServer, context: Lifetime): Promise<MysqlDatabase> {
   const connection = await connectMysql(server, context);
   const fail = (error: unknown): never => {
     throw classifyMysqlError(error, server);
@@ -106,6 +117,31 @@ export async function openMysqlDatabase(server: MysqlServer, context: Context): 
     rows: async (sql) =>
       (await connection.query({ sql, typeCast: (field) => field.string('utf8') }).catch(fail))[0] as TextRow[],
   };
+}
+
+const WHERE_AM_I = 'SELECT CONNECTION_ID() AS id, @@hostname AS host, @@port AS port';
+const WAITING_FOR_CLIENT = /^(Writing to net|Reading from net|Sending to client|Receiving from client)$/;
+
+export async function openMysqlDatabase(server: MysqlServer, context: Context): Promise<MysqlDatabase> {
+  const database = await open(server, context);
+  const driver = driverState(database.connection);
+  let own: TextRow | undefined;
+  async function isServerWorking(lifetime: Lifetime): Promise<boolean> {
+    if (!own) return false;
+    const probe = await open(server, lifetime);
+    const [here] = await probe.rows(WHERE_AM_I);
+    // A balancer may have led to another server, which knows nothing of the session.
+    if (here?.host !== own.host || here?.port !== own.port) return true;
+    const session = (await probe.rows('SHOW PROCESSLIST')).find(({ Id }) => Id === own?.id);
+    return session !== undefined && session.Command !== 'Sleep' && !WAITING_FOR_CLIENT.test(session.State ?? '');
+  }
+  cutWhenStalled({ socket: driver.stream, isAwaitingServer: () => Boolean(driver._command), isServerWorking }, context);
+  [own] = await database.rows(WHERE_AM_I).catch((error: unknown) => {
+    // Not all that speak the protocol can say.
+    if (error instanceof PermanentError) return [{}];
+    throw error;
+  });
+  return database;
 }
 
 export const openMysqlSession: (server: MysqlServer, context: Context) => Promise<Session> = openMysqlDatabase;

@@ -1,15 +1,15 @@
+import type { Socket } from 'node:net';
 import pg from 'pg';
 import type { ServerOptions } from '../../workflows/definition/connectors/index.js';
 import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
 import type { Session } from '../sinks/index.js';
-import { type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
+import { CONNECT_TIMEOUT_MS, type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
 import { type Quoting, qualified, type TableName } from './names.js';
+import { cutWhenStalled, type Lifetime } from './stalls.js';
 import { tlsOptions } from './tls.js';
 
 export type PostgresServer = Omit<ServerOptions<'postgres'>, 'type'>;
-
-const CONNECT_TIMEOUT_MS = 30_000;
 
 /** A lost connection, a deadlock, a lack of resources, a shutdown, a failing disk, a lock wait, a standby. */
 const PASSING_STATES = /^(08|40|53|57|58|55P03|55006|25006|25P03)/;
@@ -44,8 +44,7 @@ export interface PostgresDatabase extends Database {
   configure(settings: Readonly<Record<string, string>>): Promise<void>;
 }
 
-/** The connection is cut on abort, and closed when the attempt ends. */
-export async function openPostgresDatabase(server: PostgresServer, context: Context): Promise<PostgresDatabase> {
+async function open(server: PostgresServer, context: Lifetime): Promise<PostgresDatabase> {
   const { host, port, user, database } = server;
   const client = new pg.Client({
     host,
@@ -88,6 +87,28 @@ export async function openPostgresDatabase(server: PostgresServer, context: Cont
         FROM (VALUES ${wanted.join(', ')}) AS wanted (name, value) JOIN pg_settings USING (name)`);
     },
   };
+}
+
+const WHERE_AM_I = 'SELECT pg_backend_pid() AS id, pg_postmaster_start_time() AS started';
+
+/** The connection is cut on abort or when it stalls, and closed when the attempt ends. */
+export async function openPostgresDatabase(server: PostgresServer, context: Context): Promise<PostgresDatabase> {
+  const database = await open(server, context);
+  const client = database.client as pg.Client & { readonly readyForQuery: boolean };
+  let own: TextRow | undefined;
+  async function isServerWorking(lifetime: Lifetime): Promise<boolean> {
+    if (!own) return false;
+    const probe = await open(server, lifetime);
+    // A balancer may have led to another server, which knows nothing of the session.
+    if ((await probe.rows(WHERE_AM_I))[0]?.started !== own.started) return true;
+    const working = await probe.rows(`SELECT 1 FROM pg_stat_activity a WHERE pid = ${own.id} AND state NOT LIKE 'idle%'
+      AND coalesce(row_to_json(a) ->> 'wait_event', '') NOT IN ('ClientRead', 'ClientWrite')`);
+    return working.length > 0;
+  }
+  const socket = client.connection.stream as Socket;
+  cutWhenStalled({ socket, isAwaitingServer: () => !client.readyForQuery, isServerWorking }, context);
+  [own] = await database.rows(WHERE_AM_I);
+  return database;
 }
 
 export const openPostgresSession: (server: PostgresServer, context: Context) => Promise<Session> = openPostgresDatabase;

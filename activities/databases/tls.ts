@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { messageOf, PermanentError } from '../../workflows/definition/errors.js';
 
 type Pem = 'ca' | 'cert' | 'key';
 
@@ -11,7 +12,9 @@ export async function tlsOptions(
   if (tls === false) return undefined;
   const files = Object.entries(tls).map(async ([name, path]) => [
     name,
-    await readFile(resolve(directory, path), 'utf8'),
+    await readFile(resolve(directory, path), 'utf8').catch((error: unknown) => {
+      throw new PermanentError(`tls.${name} cannot be read: ${messageOf(error)}. Every worker needs the file.`);
+    }),
   ]);
   return { ...Object.fromEntries(await Promise.all(files)), rejectUnauthorized: true };
 }

@@ -5,7 +5,7 @@ import { freePort, scratchFolder, startServer, until } from './process.js';
 import { debianProgram, run } from './programs.js';
 
 /** PostgreSQL refuses to run as root. */
-async function account() {
+export async function postgresAccount() {
   if (process.getuid?.() !== 0) return undefined;
   const id = async (flag: string) => Number((await run('id', [flag, 'postgres'])).stdout);
   return { uid: await id('-u'), gid: await id('-g') };
@@ -14,7 +14,7 @@ async function account() {
 /** A real PostgreSQL. `options` are those of a job's connection, and `settings` are as `name=value`. */
 export async function startPostgres(settings: string[] = []) {
   const server = await debianProgram('postgres', 'postgresql');
-  const [folder, port, owner] = await Promise.all([scratchFolder('postgres'), freePort(), account()]);
+  const [folder, port, owner] = await Promise.all([scratchFolder('postgres'), freePort(), postgresAccount()]);
   const options = { host: '127.0.0.1', port, user: 'loader', password: 'postgres-secret', database: 'postgres' };
   const [data, passwordFile, as] = [join(folder, 'data'), join(folder, 'password'), { ...owner, cwd: folder }];
   await writeFile(passwordFile, options.password, { mode: 0o644 });

@@ -10,7 +10,7 @@ export const DATABASES = ['mysql', 'postgres'] as const;
 export type DatabaseType = (typeof DATABASES)[number];
 
 /** Both servers, for a test file. They keep a zone with daylight saving, and not the job's or the process's. */
-export function useDatabases() {
+export function useDatabases(more = async (): Promise<{ mysql?: string[]; postgres?: string[] }> => ({})) {
   const servers = {
     mysql: undefined as unknown as Awaited<ReturnType<typeof startMariadb>>,
     postgres: undefined as unknown as Awaited<ReturnType<typeof startPostgres>>,
@@ -28,18 +28,32 @@ export function useDatabases() {
     },
   };
   beforeAll(async () => {
+    const { mysql = [], postgres = [] } = await more();
     [servers.mysql, servers.postgres] = await Promise.all([
-      startMariadb(['--innodb-flush-log-at-trx-commit=0'], { TZ: 'America/New_York' }),
-      startPostgres(['fsync=off', 'timezone=Europe/Amsterdam', 'datestyle=SQL,DMY', 'bytea_output=escape']),
+      startMariadb(['--innodb-flush-log-at-trx-commit=0', ...mysql], { TZ: 'America/New_York' }),
+      startPostgres([
+        'fsync=off',
+        'timezone=Europe/Amsterdam',
+        'datestyle=SQL,DMY',
+        'bytea_output=escape',
+        ...postgres,
+      ]),
     ]);
   });
   afterAll(() => Promise.all([servers.mysql?.stop(), servers.postgres?.stop()]));
   return servers;
 }
 
-/** A port that leads to `port`, and cuts one connection: when `shouldCut` says so of the server's next bytes. */
-export async function cutOnce(port: number, shouldCut: (seen: { lastSent: string; received: number }) => boolean) {
-  const state = { port: 0, hasCut: false };
+/**
+ * A port that leads to `port`, and cuts one connection: when `shouldCut` says so of the server's next bytes.
+ * With `stall`, that connection stays open at both ends instead, and its answers are held until `resume`.
+ */
+export async function cutOnce(
+  port: number,
+  shouldCut: (seen: { lastSent: string; received: number }) => boolean,
+  how: 'close' | 'stall' = 'close',
+) {
+  const state = { port: 0, hasCut: false, resume() {} };
   const sockets: Socket[] = [];
   const proxy = createServer((client) => {
     const server = connect(port, '127.0.0.1');
@@ -53,10 +67,13 @@ export async function cutOnce(port: number, shouldCut: (seen: { lastSent: string
       seen.received += bytes.length;
       if (state.hasCut || !shouldCut(seen)) return void client.write(bytes);
       state.hasCut = true;
-      server.destroy();
+      if (how === 'close') return void server.destroy();
+      client.cork();
+      client.write(bytes);
+      state.resume = () => client.uncork();
     });
     client.on('error', () => {}).on('close', () => server.destroy());
-    server.on('error', () => {}).on('close', () => client.end());
+    server.on('error', () => {}).on('close', () => (client.writableCorked ? client.destroy() : client.end()));
   }).listen(0, '127.0.0.1');
   await once(proxy, 'listening');
   onTestFinished(() => {

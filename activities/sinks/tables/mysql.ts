@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import type { QueryOptions, ResultSetHeader } from 'mysql2/promise';
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
-import { codeOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import { codeOf, PermanentError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
@@ -11,12 +11,12 @@ import { parseTableName, qualified } from '../../databases/names.js';
 import type { Delivery, Sink } from '../sink.js';
 import { mysqlStoredType, type ShownColumn, shownColumn } from './mysql-columns.js';
 import { csvFormat, loadStatement, PACKET_BYTES, tupleFormat } from './mysql-wire.js';
+import { addMysqlPartition } from './partitions.js';
 import type { WrittenColumn } from './table.js';
 import { type Catalog, columnList, groupKeys, ROW_NUMBER, transactionalSink, type Writer } from './transactional.js';
 
 type Options = TargetOptions<'mysql'>;
 
-const LOCK_WAIT_SECONDS = 60;
 /** How long the server keeps the transaction of a worker that has vanished. */
 const SILENCE_SECONDS = 300;
 /** This note is about the binary log's format, and not about the rows. */
@@ -112,9 +112,13 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
     ...database,
     catalog: () => catalog(database, options),
     exists: async (table) => (await mysqlTableStatus(database, table)) !== undefined,
-    async lock(name) {
-      const taken = await firstValue(database, `SELECT GET_LOCK('${name}', ${LOCK_WAIT_SECONDS})`);
-      if (taken !== '1') throw new TransientError('An earlier attempt at this load is still running on the server.');
+    addPartition: (table, values) => addMysqlPartition(database, table, values),
+    tryLock: async (name) => (await firstValue(database, `SELECT GET_LOCK('${name}', 0)`)) === '1',
+    holder: (name) => firstValue(database, `SELECT IS_USED_LOCK('${name}')`),
+    async end(session) {
+      await database.connection
+        .query(`KILL ${session}`)
+        .catch((error: unknown) => codeOf(error) === 'ER_NO_SUCH_THREAD' || database.fail(error));
     },
     unlock: (name) => database.execute(`SELECT RELEASE_LOCK('${name}')`),
     insertOnce: (sql) =>

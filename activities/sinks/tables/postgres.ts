@@ -2,13 +2,14 @@ import { from as copyFrom } from 'pg-copy-streams';
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
 import { codeOf, PermanentError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
-import { KEEP_ALIVE_MS } from '../../databases/database.js';
+import { firstValue, KEEP_ALIVE_MS } from '../../databases/database.js';
 import { parseTableName } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase, type PostgresDatabase } from '../../databases/postgres.js';
 import { digest } from '../../digest.js';
 import { copyToFile } from '../../rows/encoding.js';
 import { identifier } from '../../rows/sql.js';
 import type { Shape, Sink } from '../sink.js';
+import { addPostgresPartition } from './partitions.js';
 import { postgresStoredType } from './postgres-columns.js';
 import type { WrittenColumn } from './table.js';
 import { type Catalog, columnList, groupKeys, ROW_NUMBER, transactionalSink, type Writer } from './transactional.js';
@@ -17,7 +18,7 @@ type Options = TargetOptions<'postgres'>;
 
 const UNIQUE_VIOLATION = '23505';
 
-/** These make the server end the transaction of a worker that has vanished, which would hold up every retry. */
+/** These make the server end the transaction of a worker that has vanished, even if no retry comes. */
 const SESSION = {
   client_encoding: 'UTF8',
   idle_in_transaction_session_timeout: '5min',
@@ -86,7 +87,15 @@ function openWriter(database: PostgresDatabase, options: Options, context: Conte
     ...database,
     catalog: () => catalog(database, options),
     exists: async (table) => (await findPostgresTable(database, table)) !== undefined,
-    lock: (name) => database.execute(`SELECT pg_advisory_lock(${lockKey(name)})`),
+    addPartition: (table, values) => addPostgresPartition(database, table, values),
+    tryLock: async (name) => (await firstValue(database, `SELECT pg_try_advisory_lock(${lockKey(name)})`)) === 't',
+    holder: (name) =>
+      firstValue(
+        database,
+        `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1
+          AND (classid::bigint << 32) | objid::bigint = ${lockKey(name)}`,
+      ),
+    end: (session) => database.execute(`SELECT pg_terminate_backend(${session})`),
     unlock: (name) => database.execute(`SELECT pg_advisory_unlock(${lockKey(name)})`),
     insertOnce: (sql) =>
       database.client.query(sql).then(

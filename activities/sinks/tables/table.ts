@@ -116,17 +116,21 @@ export function writtenColumns(
 
 const INEXACT_KEYS: readonly string[] = ['float', 'double', 'binary', 'timestamptz'];
 
-/**
- * The condition on the rows that an overwrite replaces; undefined for all of them. A partition's values are converted as
- * the rows' are, so that the database cannot read them differently.
- */
-export async function replacedRows(
+export interface PartitionValue {
+  readonly column: string;
+  readonly text: string;
+  /** The value as an operand. */
+  readonly sql: string;
+}
+
+/** They are converted as the rows' values are, so that the database cannot read them differently. */
+export async function partitionValues(
   columns: readonly Column[],
   options: TableOptions,
   quoting: Quoting,
   context: Context,
-): Promise<string | undefined> {
-  const conditions = options.where === undefined ? [] : [enclosed(options.where)];
+): Promise<PartitionValue[]> {
+  const values: PartitionValue[] = [];
   let engine: Engine | undefined;
   for (const [key, value] of Object.entries(options.partition ?? {})) {
     const column = columns.find(({ name }) => sameName(name, key));
@@ -140,9 +144,19 @@ export async function replacedRows(
     if (typeof found?.text !== 'string') throw new PermanentError(`Partition ${key}: ${explainRefusal(value, column)}`);
     // MySQL compares a number with quoted text as a double, and a bit with it as bytes.
     const operand = isText(column.type) || isTemporal(column.type) ? quoting.literal(found.text) : found.text;
-    conditions.push(`${quoting.identifier(column.name)} = ${operand}`);
+    values.push({ column: column.name, text: found.text, sql: operand });
   }
-  return conditions.join(' AND ') || undefined;
+  return values;
+}
+
+/** The condition on the rows that an overwrite replaces; undefined for all of them. */
+export function replacedRows(
+  partition: readonly PartitionValue[],
+  { where }: TableOptions,
+  quoting: Quoting,
+): string | undefined {
+  const conditions = partition.map(({ column, sql }) => `${quoting.identifier(column)} = ${sql}`);
+  return [...(where === undefined ? [] : [enclosed(where)]), ...conditions].join(' AND ') || undefined;
 }
 
 export function refuseWholeOverwrite({ mode, table, partition, where }: TableOptions): void {

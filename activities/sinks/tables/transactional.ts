@@ -1,10 +1,12 @@
 /**
  * A target that takes a whole load in one transaction. The transaction first inserts the delivery's marker, whose unique
- * key lets one attempt through. `abort` inserts the same key, and markers are never removed, so no late attempt can load.
+ * key lets one attempt through. `abort` inserts the same key, so no late attempt can load.
+ * A marker is removed only after the journal's `OPEN_NOTE`, so whoever then takes the key finds the note gone.
  */
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Column } from '../../../workflows/definition/column-types.js';
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
-import { messageOf, PermanentError } from '../../../workflows/definition/errors.js';
+import { messageOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { formatCount } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { type Database, firstValue } from '../../databases/database.js';
@@ -13,6 +15,8 @@ import type { Delivery, Shape, Sink } from '../sink.js';
 import { runAfter, runBefore } from './hooks.js';
 import { NOT_NULL } from './rules.js';
 import {
+  type PartitionValue,
+  partitionValues,
   refuseWholeOverwrite,
   replacedRows,
   type TableColumn,
@@ -24,6 +28,9 @@ import {
 } from './table.js';
 
 const MARKERS = 'loadline_deliveries';
+const OPEN_NOTE = 'open';
+/** How long an ended session is given to roll back, before the attempt gives way to the next. */
+const EXIT_PAUSES_MS: readonly number[] = [20, 100, 500, 1000, 2000, 5000, 10_000, 20_000, 20_000];
 
 /** The column that numbers the rows of an upsert's staging table. */
 export const ROW_NUMBER = 'loadline_row';
@@ -40,6 +47,7 @@ export interface Catalog {
 
 interface Table extends Catalog {
   readonly columns: readonly Column[];
+  readonly partition: readonly PartitionValue[];
   readonly replaced: string | undefined;
 }
 
@@ -48,8 +56,14 @@ export interface Writer extends Database {
   /** Refuses a table that is missing, or cannot roll back. */
   catalog(): Promise<Catalog>;
   exists(table: TableName): Promise<boolean>;
-  /** Waits for a lock that is held until `unlock`, or until the connection closes. */
-  lock(name: string): Promise<void>;
+  /** Does nothing if the partition is there, or if its bounds would be a guess. */
+  addPartition(table: TableName, values: readonly PartitionValue[]): Promise<void>;
+  /** Takes a lock, if it is free, until `unlock` or until the connection closes. */
+  tryLock(name: string): Promise<boolean>;
+  /** The id of the session that has the lock. */
+  holder(name: string): Promise<string | undefined>;
+  /** Ends a session of the same account, unless it has gone. */
+  end(session: string): Promise<void>;
   unlock(name: string): Promise<void>;
   /** False if the row's key is taken. If by an open transaction, it waits to see how that ends. */
   insertOnce(insert: string): Promise<boolean>;
@@ -93,7 +107,17 @@ function upsertKey({ keys }: Catalog, columns: readonly Column[], options: Optio
   );
 }
 
-class TransactionalSink implements Sink<Table, null> {
+const claim = (writer: Writer, markers: string, id: string, outcome: Outcome): Promise<boolean> =>
+  writer.insertOnce(`INSERT INTO ${markers} (delivery, outcome) VALUES ('${id}', '${outcome}')`);
+
+const outcomeOf = (writer: Writer, markers: string, id: string): Promise<Outcome | undefined> =>
+  firstValue(writer, `SELECT outcome FROM ${markers} WHERE delivery = '${id}'`) as Promise<Outcome | undefined>;
+
+const closed = (): PermanentError =>
+  new PermanentError('The delivery was aborted, or another attempt has finished it. Retry the run.');
+
+/** The area is the marker table, as SQL. */
+class TransactionalSink implements Sink<Table, string> {
   readonly target: Sink['target'];
 
   constructor(
@@ -110,9 +134,10 @@ class TransactionalSink implements Sink<Table, null> {
     if (catalog.isPartitioned) refuseWholeOverwrite(this.options);
     const columns = typedColumns(catalog.stored, this.options, this.dialect.types);
     if (this.options.mode === 'upsert') upsertKey(catalog, columns, this.options);
-    const replaced = await replacedRows(columns, this.options, writer, this.context);
+    const partition = await partitionValues(columns, this.options, writer, this.context);
+    const replaced = replacedRows(partition, this.options, writer);
     await writer.execute(`SELECT 1 FROM ${qualified(catalog.name, writer)} WHERE ${replaced ?? 'true'} LIMIT 0`);
-    return { ...catalog, columns, replaced };
+    return { ...catalog, columns, partition, replaced };
   }
 
   shape(table: Table, input: readonly Column[]): Shape {
@@ -125,7 +150,7 @@ class TransactionalSink implements Sink<Table, null> {
     return { columns, ...this.dialect.wireFormat(columns, table) };
   }
 
-  async begin({ table }: Delivery<Table>): Promise<null> {
+  async begin({ table, journal }: Delivery<Table>): Promise<string> {
     const writer = await this.#connect();
     const name = { schema: table.name.schema, name: MARKERS };
     const markers = qualified(name, writer);
@@ -140,42 +165,53 @@ class TransactionalSink implements Sink<Table, null> {
     }
     // Past this step, an account that may not write markers could neither finish the delivery nor abort it.
     await writer.execute(`INSERT INTO ${markers} SELECT * FROM ${markers} WHERE false`);
-    return null;
+    await journal.put(OPEN_NOTE);
+    return markers;
   }
 
-  async commit(delivery: Delivery<Table>): Promise<{ written: number }> {
-    await this.#alone(delivery, async (writer) => {
-      const outcome = (await this.#outcome(writer, delivery)) ?? (await this.#land(writer, delivery));
-      if (outcome !== 'landed') throw new PermanentError('The delivery was aborted before it landed. Retry the run.');
+  async commit(delivery: Delivery<Table>, markers: string): Promise<{ written: number }> {
+    await this.#alone(delivery.id, async (writer) => {
+      const outcome = (await outcomeOf(writer, markers, delivery.id)) ?? (await this.#land(writer, markers, delivery));
+      if (outcome !== 'landed') throw closed();
       await runAfter(this.options.after, writer, delivery.journal, this.context);
     });
     // A marker says `landed` only if the server counted every row.
     return { written: delivery.rows };
   }
 
-  abort(delivery: Delivery<Table>): Promise<boolean> {
-    return this.#alone(delivery, async (writer) => {
-      await this.#claim(writer, delivery, 'aborted');
-      return (await this.#outcome(writer, delivery)) === 'aborted';
+  abort({ id, journal }: Delivery<Table>, markers: string): Promise<boolean> {
+    return this.#alone(id, async (writer) => {
+      await claim(writer, markers, id, 'aborted');
+      return (await outcomeOf(writer, markers, id)) === 'aborted' && (await journal.get(OPEN_NOTE)) === true;
     });
   }
 
-  /** Nothing outlives the transaction but its marker. */
-  async sweep(): Promise<void> {}
+  async sweep({ id, journal }: Pick<Delivery<Table>, 'id' | 'journal'>, markers: string | undefined): Promise<void> {
+    await journal.remove(OPEN_NOTE);
+    if (markers === undefined) return;
+    // A marker that stays harms nothing, so a server that is down does not keep the delivery open.
+    await this.#alone(id, (writer) => writer.execute(`DELETE FROM ${markers} WHERE delivery = '${id}'`)).catch(() =>
+      this.context.signal.throwIfAborted(),
+    );
+  }
 
-  async #land(writer: Writer, delivery: Delivery<Table>): Promise<Outcome | undefined> {
+  async #land(writer: Writer, markers: string, delivery: Delivery<Table>): Promise<Outcome | undefined> {
     const { before, mode, where } = this.options;
-    const { replaced } = delivery.table;
+    const { replaced, partition, isPartitioned } = delivery.table;
     const columns = delivery.shape.columns as readonly WrittenColumn[];
     const table = qualified(delivery.table.name, writer);
     const staging = mode === 'upsert' ? `loadline_${delivery.id}` : undefined;
+    if (!(await delivery.journal.get(OPEN_NOTE))) return undefined;
     await runBefore(before, writer, this.context);
     try {
+      if (isPartitioned && partition.length > 0 && delivery.rows > 0) {
+        await writer.addPartition(delivery.table.name, partition);
+      }
       if (staging) await writer.stage(staging, table, columns);
       await writer.execute('START TRANSACTION');
-      if (!(await this.#claim(writer, delivery, 'landed'))) {
+      if (!(await claim(writer, markers, delivery.id, 'landed')) || !(await delivery.journal.get(OPEN_NOTE))) {
         await writer.execute('ROLLBACK');
-        return await this.#outcome(writer, delivery);
+        return await outcomeOf(writer, markers, delivery.id);
       }
       if (mode === 'overwrite') await writer.execute(`DELETE FROM ${table} WHERE ${replaced ?? 'true'}`);
       const loaded = delivery.rows === 0 ? 0 : await writer.load(staging ?? table, columns, delivery);
@@ -196,7 +232,9 @@ class TransactionalSink implements Sink<Table, null> {
     } catch (error) {
       if (error?.constructor !== PermanentError) throw error;
       const effect = before.length > 0 ? 'No row was loaded, but before has run' : 'The table is unchanged';
-      throw new PermanentError(`${messageOf(error).replace(/\.$/, '')}. ${effect}.`);
+      const message = messageOf(error).replace(/\.$/, '');
+      const remedy = /no partition (of|for)/.test(message) ? ' Create the partition, by hand or in before.' : '';
+      throw new PermanentError(`${message}.${remedy} ${effect}.`);
     }
   }
 
@@ -206,25 +244,25 @@ class TransactionalSink implements Sink<Table, null> {
     return writer;
   }
 
-  /** The marker does not cover `before` and `after`: one attempt's TRUNCATE could follow another's COMMIT. */
-  async #alone<Result>({ id }: Delivery<Table>, work: (writer: Writer) => Promise<Result>): Promise<Result> {
-    const writer = await this.#connect();
-    if (this.options.before.length + this.options.after.length === 0) return work(writer);
-    await writer.lock(`loadline_${id}`);
-    // A failure ends the attempt, and the connection with it.
-    const result = await work(writer);
-    await writer.unlock(`loadline_${id}`);
-    return result;
-  }
-
-  #claim(writer: Writer, { id, table }: Delivery<Table>, outcome: Outcome): Promise<boolean> {
-    const markers = qualified({ schema: table.name.schema, name: MARKERS }, writer);
-    return writer.insertOnce(`INSERT INTO ${markers} (delivery, outcome) VALUES ('${id}', '${outcome}')`);
-  }
-
-  async #outcome(writer: Writer, { id, table }: Delivery<Table>): Promise<Outcome | undefined> {
-    const markers = qualified({ schema: table.name.schema, name: MARKERS }, writer);
-    return (await firstValue(writer, `SELECT outcome FROM ${markers} WHERE delivery = '${id}'`)) as Outcome | undefined;
+  /**
+   * One session at a time works on a delivery, since the marker does not cover `before` and `after`: one attempt's TRUNCATE
+   * could follow another's COMMIT. A frozen worker would keep its transaction open, so the live attempt ends its session.
+   */
+  async #alone<Result>(id: string, work: (writer: Writer) => Promise<Result>): Promise<Result> {
+    const [writer, lock] = [await this.#connect(), `loadline_${id}`];
+    for (const pause of EXIT_PAUSES_MS) {
+      if (await writer.tryLock(lock)) {
+        // A failure ends the attempt, and the connection with it.
+        const result = await work(writer);
+        await writer.unlock(lock);
+        return result;
+      }
+      const holder = await writer.holder(lock);
+      await this.context.fence();
+      if (holder !== undefined) await writer.end(holder);
+      await sleep(pause, undefined, { signal: this.context.signal });
+    }
+    throw new TransientError('The session of an earlier attempt has been ended, but is still rolling back.');
   }
 }
 

@@ -1,9 +1,8 @@
-import type { Socket } from 'node:net';
 import type { Connection } from 'mysql2/promise';
 import type { TargetOptions } from '../../../../workflows/definition/connectors/index.js';
 import { messageOf, PermanentError, TransientError } from '../../../../workflows/definition/errors.js';
 import type { Context } from '../../../context.js';
-import { classifyMysqlError, connectMysql, mysqlIdentifier } from '../../../databases/mysql.js';
+import { classifyMysqlError, connectMysql, driverState, mysqlIdentifier } from '../../../databases/mysql.js';
 import { parseTableName, qualified } from '../../../databases/names.js';
 import { digest } from '../../../digest.js';
 import { type ShownColumn, shownColumn } from '../mysql-columns.js';
@@ -43,7 +42,7 @@ export class Cluster {
 
   /** This worker's end of the connection. */
   get localAddress(): string {
-    const { stream } = (this.connection as unknown as { connection: { stream: Socket } }).connection;
+    const { stream } = driverState(this.connection);
     if (stream.localAddress === undefined) throw new TransientError('The connection to GBase was lost.');
     return stream.localAddress;
   }

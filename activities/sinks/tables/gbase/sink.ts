@@ -5,7 +5,14 @@ import type { Journal } from '../../../ledger/journal.js';
 import type { Sink, SinkContext } from '../../sink.js';
 import { runAfter, runBefore } from '../hooks.js';
 import { mysqlStoredType } from '../mysql-columns.js';
-import { refuseWholeOverwrite, replacedRows, tableTarget, typedColumns, writtenColumns } from '../table.js';
+import {
+  partitionValues,
+  refuseWholeOverwrite,
+  replacedRows,
+  tableTarget,
+  typedColumns,
+  writtenColumns,
+} from '../table.js';
 import { Cluster, type GbaseOptions, stagingName } from './cluster.js';
 import { directFeed } from './direct-feed.js';
 import { directSource, inFileOrder } from './direct-options.js';
@@ -47,7 +54,8 @@ export async function openGbase(options: GbaseOptions, context: SinkContext): Pr
       if (!found) throw new PermanentError(`GBase has no table ${options.table}. Create it, then retry the run.`);
       if (found.isPartitioned) refuseWholeOverwrite(options);
       const columns = typedColumns(found.columns, options, types);
-      return { columns, stored: found.columns, scope: await replacedRows(columns, options, mysqlQuoting, context) };
+      const partition = await partitionValues(columns, options, mysqlQuoting, context);
+      return { columns, stored: found.columns, scope: replacedRows(partition, options, mysqlQuoting) };
     },
 
     shape({ stored }, input) {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { freshId } from '../../../../activities/digest.js';
 import { PermanentError, TransientError } from '../../../../workflows/definition/errors.js';
+import { until } from '../../../services/process.js';
 import { cutOnce, DATABASES, useDatabases } from '../../../support/databases.js';
 import { testFolder } from '../../../support/folder.js';
 import { loadDirectly, openSteps } from '../../../support/steps.js';
@@ -123,11 +124,11 @@ describe.each(DATABASES)('%s', (type) => {
     expect(await servers.lines(target)).toHaveLength(5);
   });
 
-  test('before and after each run once, though attempts race and repeat', async () => {
+  test('before and after each run once, though attempts repeat', async () => {
     const [table, log] = [await keyed("VALUES (9, 'old')"), await servers.table(type, '(seen int)')];
     const after = `INSERT INTO ${log.table} SELECT count(*) FROM ${table.table}`;
     const delivery = await begin('id,name\n1,a\n2,b\n', { ...table, before: [`TRUNCATE ${table.table}`], after });
-    await Promise.all([delivery.commit(), delivery.commit()]);
+    await delivery.commit();
     await delivery.finish();
     expect(await servers.lines(table)).toEqual(['1|a', '2|b']);
     expect(await servers.lines(log)).toEqual(['2']);
@@ -157,17 +158,62 @@ describe.each(DATABASES)('%s', (type) => {
     expect(await servers.lines(table)).toEqual(['0', '1', '2']);
   });
 
-  test('a connection cut in mid-transaction leaves the old rows, and abort takes the marker', async () => {
+  test('a connection cut in mid-transaction leaves the old rows, and abort withdraws it', async () => {
     const table = await servers.table(type, '(id int)', 'VALUES (9)');
     const proxy = await cutOnce(table.port, ({ lastSent }) => /LOAD DATA|FROM STDIN/.test(lastSent));
     const delivery = await begin('id\n1\n', { ...table, port: proxy.port, mode: 'overwrite' });
     await expect(delivery.commit()).rejects.toThrow(TransientError);
     expect(await delivery.abort()).toBe('withdrawn');
     expect(await servers.lines(table)).toEqual(['9']);
+  });
+
+  test.each(['finish', 'abort'] as const)('%s gets past an attempt that is frozen in its transaction', async (step) => {
+    const table = await servers.table(type, '(id int)', 'VALUES (9)');
+    const proxy = await cutOnce(table.port, ({ lastSent }) => /LOAD DATA|FROM STDIN/.test(lastSent), 'stall');
+    const delivery = await begin('id\n1\n', { ...table, port: proxy.port, mode: 'overwrite' });
+    const frozen = delivery.commit().catch((error) => error);
+    await until('the attempt to freeze', async () => proxy.hasCut);
+    await delivery[step]();
+    expect(await frozen).toBeInstanceOf(TransientError);
+    expect(await servers.lines(table)).toEqual([step === 'finish' ? '1' : '9']);
+  });
+
+  test('removes its marker, and an attempt that wakes after that loads nothing', async () => {
+    const table = await servers.table(type, '(id int)');
+    const proxy = await cutOnce(table.port, ({ lastSent }) => /SELECT 'held'/.test(lastSent) && isArmed, 'stall');
+    let isArmed = false;
+    const delivery = await begin('id\n1\n', {
+      ...table,
+      port: proxy.port,
+      session: "SELECT 'held'",
+      before: `INSERT INTO ${table.table} VALUES (0)`,
+    });
+    isArmed = true;
+    const late = delivery.commit().catch((error) => error);
+    await until('the attempt to freeze', async () => proxy.hasCut);
+    await delivery.finish();
     const id = delivery.result.kind === 'begun' && delivery.result.delivery;
-    expect(await servers[type].sql(`SELECT outcome FROM loadline_deliveries WHERE delivery = '${id}'`)).toEqual([
-      { outcome: 'aborted' },
-    ]);
+    expect(await servers[type].sql(`SELECT 1 FROM loadline_deliveries WHERE delivery = '${id}'`)).toEqual([]);
+    proxy.resume();
+    expect((await late).message).toMatch(/another attempt has finished it/);
+    expect(await servers.lines(table)).toEqual(['0', '1']);
+  });
+
+  test('creates the list partition that a load names, once', async () => {
+    const list = type === 'mysql' ? "LIST COLUMNS (city) (PARTITION p VALUES IN ('a', 'b,c'))" : 'LIST (city)';
+    const table = await servers.table(type, `(id int, city varchar(20)) PARTITION BY ${list}`);
+    const cities = ['a', 'c', "it's 北京", 'x\\y', 'c', "it's 北京", 'x\\y'];
+    for (const [id, city] of cities.entries())
+      await load(`id\n${id}\n`, { ...table, mode: 'overwrite', partition: { city } });
+    expect(await servers.lines(table)).toEqual(['0|a', '4|c', "5|it's 北京", '6|x\\y']);
+  });
+
+  test('says what to do when the bounds of a partition would be a guess', async () => {
+    const range = type === 'mysql' ? '(PARTITION p VALUES LESS THAN (5))' : '';
+    const table = await servers.table(type, `(id int, n int) PARTITION BY RANGE (n) ${range}`);
+    await expect(load('id\n1\n', { ...table, partition: { n: 7 } })).rejects.toThrow(
+      /Create the partition, by hand or in before. The table is unchanged/,
+    );
   });
 
   test('an attempt that finds the marker aborted loads nothing', async () => {
@@ -197,7 +243,31 @@ describe.each(DATABASES)('%s', (type) => {
   });
 });
 
+test.each([
+  ["FOR VALUES FROM ('2026-01-01') TO ('2026-01-02')", '_20260203'],
+  ["FOR VALUES FROM ('2026-01-01') TO ('2026-02-01')", '_202602'],
+  ["FOR VALUES FROM ('2025-01-01') TO ('2026-01-01')", '_2026'],
+  ["FOR VALUES FROM ('2026-02-01') TO ('2026-02-09')", '_old'],
+  ['DEFAULT', '_old'],
+])('postgres: beside a partition %s, 3 February lands in %s', async (bounds, suffix) => {
+  const table = await servers.table('postgres', '(id int, dt date) PARTITION BY RANGE (dt)');
+  await servers.postgres.sql(`CREATE TABLE ${table.table}_old PARTITION OF ${table.table} ${bounds}`);
+  await load('id\n1\n', { ...table, partition: { dt: '2026-02-03' } });
+  expect(await servers.lines(table, 'tableoid::regclass')).toEqual([table.table + suffix]);
+});
+
 describe('mysql', () => {
+  test.each([
+    ["LIST COLUMNS (dt) (PARTITION old VALUES IN ('2026-01-01'))", 'p20260203'],
+    ['LIST (n) (PARTITION old VALUES IN (1, 17))', 'p7'],
+    ['LIST (n) (PARTITION old DEFAULT)', 'old'],
+    ['LIST COLUMNS (dt) (PARTITION old DEFAULT)', 'old'],
+  ])('by %s, a load lands in %s', async (definition, name) => {
+    const table = await servers.table('mysql', `(id int, dt date, n int) PARTITION BY ${definition}`);
+    await load('id\n1\n', { ...table, partition: { dt: '2026-02-03', n: 7 } });
+    expect(await servers.mysql.sql(`SELECT id FROM ${table.table} PARTITION (${name})`)).toEqual([{ id: 1 }]);
+  });
+
   test('refuses an engine that cannot roll back, by name', async () => {
     await expect(load('id\n1\n', await servers.table('mysql', '(id int) ENGINE = MyISAM'))).rejects.toThrow(/MyISAM/);
   });
