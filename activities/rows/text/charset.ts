@@ -11,14 +11,26 @@ function encodeUtf8(text: string): Buffer {
   return room.subarray(0, room.write(text));
 }
 
+/**
+ * Node decodes GB18030, of which GBK is a part, in less than half of iconv's time. Its tables for other encodings, GBK
+ * among them, differ from those that files are written with.
+ */
+function decoderOf(name: string): (bytes: Buffer) => string {
+  if (!name.startsWith('gb')) return (bytes) => iconv.decode(bytes, name, { stripBOM: false });
+  const decoder = new TextDecoder('gb18030', { ignoreBOM: true });
+  return (bytes) => decoder.decode(bytes);
+}
+
 /** An encoding in which lines can be found without decoding. Every buffer given to it starts at a character. */
 export class Charset {
   readonly isUtf8: boolean;
   readonly lineFeed: Buffer;
+  readonly #decode: (bytes: Buffer) => string;
 
   constructor(readonly name: string = 'utf-8') {
     this.isUtf8 = name === 'utf-8';
     this.lineFeed = this.encode('\n');
+    this.#decode = decoderOf(name);
   }
 
   encode(text: string): Buffer {
@@ -66,13 +78,8 @@ export class Charset {
   #spellsReplacement(line: string, original: Buffer): boolean {
     return /^(utf-16|gb18030)/.test(this.name) && this.encode(line).equals(original);
   }
-
-  #decode(bytes: Buffer): string {
-    return iconv.decode(bytes, this.name, { stripBOM: false });
-  }
 }
 
 export function undecodable({ name, isUtf8 }: Charset): string {
-  const likely = isUtf8 ? 'gbk' : name === 'gbk' || name === 'gb2312' ? 'gb18030 or utf-8' : 'utf-8';
-  return `is not valid ${name.toUpperCase()}. Set encoding to what the file uses, such as ${likely}.`;
+  return `is not valid ${name.toUpperCase()}. Set encoding to what the file uses, such as ${isUtf8 ? 'gbk' : 'utf-8'}.`;
 }
