@@ -14,7 +14,7 @@ export function folderShape(options: FileWriting, input: readonly Column[], sign
   const hasFixedCount = options.fileName !== undefined || options.files !== undefined;
   return {
     columns: [
-      ...stored.map((column) => ({ ...column, rules: format.rules(column) })),
+      ...stored.map((column) => ({ ...column, rules: format.rules(column, stored) })),
       ...(key && !stored.includes(key) ? [key] : []),
     ],
     encode: (select, context) =>

@@ -8,8 +8,10 @@ export async function openStdout(options: TargetOptions<'stdout'>, context: Sink
   // One file, so that the header is printed once.
   const files = options.print ? 1 : undefined;
   const naming = { path: output.root, files, keepNameColumn: true, otherFiles: 'keep' } as const;
+  // What is printed is for people, to whom a blank line shows a lone NULL well enough.
+  const { nullValue = options.format === 'csv' && options.quote !== 'none' ? '' : undefined } = options;
   const sink: Sink = {
-    ...folderSink(output, { ...options, ...naming, match: 'name' }, context),
+    ...folderSink(output, { ...options, ...naming, nullValue, match: 'name' }, context),
     // Receipts are kept by lock, so no run finds that another has printed its input.
     target: { lock: `stdout of ${run.id}/${step}`, scope: '', description: 'stdout', name: 'stdout' },
   };

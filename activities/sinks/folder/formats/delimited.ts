@@ -1,11 +1,26 @@
 /** csv and text, by the rules of PostgreSQL's COPY. */
 import type { FileLayout } from '../../../../workflows/definition/connectors/file-writing.js';
 import { PermanentError } from '../../../../workflows/definition/errors.js';
+import type { Rule } from '../../../rows/projection.js';
 import { literal } from '../../../rows/sql.js';
-import { type Field, hasLineBreak, isFreeText, nullLookalike, type Spelling, type WrittenColumn } from './spelling.js';
+import {
+  type Field,
+  hasLineBreak,
+  isFreeText,
+  nullLookalike,
+  type Spelling,
+  startsWithMark,
+  type WrittenColumn,
+} from './spelling.js';
 
 const TEXT_NULL = '\\N';
 const ESCAPES = { '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't', '\b': 'b', '\f': 'f', '\v': 'v' };
+
+const BLANK_LINE: Rule = {
+  broken: (text) => `${text} IS NULL`,
+  reason:
+    "In a file of one column NULL would be a blank line, which readers pass over. Set nullValue to some text, or to '' to write it all the same.",
+};
 
 const anyOf = (characters: string): string =>
   literal(`[${[...characters].map((character) => `\\x{${character.codePointAt(0)?.toString(16)}}`).join('')}]`);
@@ -30,6 +45,7 @@ function quoted(dialect: Dialect, quote: string): Spelling {
   const isOneByte = (text: string): boolean => Buffer.byteLength(text) === 1 && text !== '\0';
   return {
     rules: () => [],
+    hidesMark: true,
     line(fields) {
       // Alone on a line, these two would read as a blank line and as the end of the data.
       const lookalikes = [nullValue, ...(fields.length === 1 ? ['', '\\.'] : [])].map(literal).join(', ');
@@ -37,6 +53,7 @@ function quoted(dialect: Dialect, quote: string): Spelling {
         dialect,
         fields,
         (text) => `CASE WHEN regexp_matches(${text}, ${anyOf(`${delimiter}${quote}\r\n`)}) OR ${text} IN (${lookalikes})
+          OR ${startsWithMark(text)}
           THEN ${mark} || replace(${text}, ${mark}, ${doubled}) || ${mark} ELSE ${text} END`,
       );
     },
@@ -101,6 +118,8 @@ export function delimited(options: FileLayout): Spelling {
   const meetsNumbers =
     /[\w .:+()-]/.test(delimiter + quote) || /^-?(\d|(inf|infinity|nan|true|false)$)/.test(nullValue);
   const dialect: Dialect = { delimiter, nullValue, isRisky: (column) => meetsNumbers || isFreeText(column) };
-  if (quote !== '') return quoted(dialect, quote);
-  return isCsv || options.escape === false ? bare(dialect, options) : escaped(dialect);
+  if (!isCsv) return options.escape === false ? bare(dialect, options) : escaped(dialect);
+  const csv = quote === '' ? bare(dialect, options) : quoted(dialect, quote);
+  if (options.nullValue !== undefined) return csv;
+  return { ...csv, rules: (column, place) => [...csv.rules(column, place), ...(place.isAlone ? [BLANK_LINE] : [])] };
 }

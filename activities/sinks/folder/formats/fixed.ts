@@ -23,8 +23,8 @@ export function fixedWidth({ nullValue }: FileLayout, charset: Charset): Spellin
       },
       { broken: hasLineBreak, reason: 'The value holds a line break. Replace it in a sql transform.' },
       {
-        broken: (text) => `(starts_with(${text}, ' ') OR ends_with(${text}, ' '))`,
-        reason: 'A space at either end of the value would be lost in the padding. Trim it in a sql transform.',
+        broken: (text) => `trim(${text}, ' \t') <> ${text}`,
+        reason: 'A space or tab at either end of the value would be lost in the padding. Trim it in a sql transform.',
       },
       ...nullLookalike(nullValue, ''),
     ],

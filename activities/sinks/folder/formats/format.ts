@@ -6,16 +6,13 @@ import type { WrittenColumn } from './spelling.js';
 import { textFormat } from './text.js';
 
 export interface FileFormat {
-  /** What the format cannot carry in a column, for the projection to reject. */
-  rules(column: WrittenColumn): Rule[];
+  /** What the format cannot carry in one of a file's columns, for the projection to reject. */
+  rules(column: WrittenColumn, columns: readonly WrittenColumn[]): Rule[];
   /** Writes these columns of a query's rows as one file. */
   write(columns: readonly WrittenColumn[], select: string, context: EncodingContext): Promise<EncodedFile>;
 }
 
-/**
- * Any sink that wants files can use this: delimited text with no escapes, say, is
- * `{ format: 'text', delimiter, escape: false }`. It throws a `PermanentError` for options that cannot work together.
- */
+/** Throws a `PermanentError` for options that cannot work together. */
 export function fileFormat(options: FileLayout, signal: AbortSignal): FileFormat {
   if (options.format !== 'parquet') return textFormat(options, signal);
   const { compression = 'snappy', int96 = false } = options;

@@ -13,6 +13,7 @@ function jsonValue({ column, text }: Field): string {
 /** One object a line. Numbers are bare, with every digit. */
 export const jsonLines: Spelling = {
   rules: () => [],
+  hidesMark: true,
   line(fields) {
     const members = fields.flatMap((field, index) => [
       literal(`${index === 0 ? '{' : ','}${JSON.stringify(field.column.name)}:`),

@@ -15,12 +15,26 @@ export interface Field {
   readonly text: string;
 }
 
+/** Where a column stands in its file. */
+export interface Place {
+  readonly isAlone: boolean;
+  /** Its value can be the first thing in a file. */
+  readonly opensFile: boolean;
+}
+
+/** Readers drop this character from the start of a file. */
+export const BYTE_ORDER_MARK = '\ufeff';
+
+export const startsWithMark = (text: string): string => `starts_with(${text}, ${literal(BYTE_ORDER_MARK)})`;
+
 /** How one text format turns the texts of a row's values into a line. */
 export interface Spelling {
   /** What the format cannot carry in this column. The rules are given the value's text. */
-  rules(column: WrittenColumn): Rule[];
+  rules(column: WrittenColumn, place: Place): Rule[];
   /** SQL for the line, without its end. */
   line(fields: readonly Field[]): string;
+  /** `line` keeps a byte-order mark in a value from the start of the line. */
+  readonly hidesMark?: boolean | undefined;
   /** Options with which DuckDB's own, faster CSV writer gives the same rows from several fields. */
   readonly native?: string | undefined;
 }

@@ -1,6 +1,6 @@
 /** Every text format: DuckDB writes the lines in UTF-8, and another encoding or gzip is a second pass over the bytes. */
 import { createReadStream, createWriteStream } from 'node:fs';
-import { rm, writeFile } from 'node:fs/promises';
+import { open, rm, writeFile } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import iconv from 'iconv-lite';
@@ -8,7 +8,7 @@ import { STRING } from '../../../../workflows/definition/column-types.js';
 import type { FileLayout } from '../../../../workflows/definition/connectors/file-writing.js';
 import { PermanentError } from '../../../../workflows/definition/errors.js';
 import { toText } from '../../../rows/conversion.js';
-import { copyToFile } from '../../../rows/encoding.js';
+import { copyToFile, type EncodedFile } from '../../../rows/encoding.js';
 import type { Engine } from '../../../rows/engine.js';
 import type { Rule } from '../../../rows/projection.js';
 import { identifier, literal } from '../../../rows/sql.js';
@@ -17,9 +17,28 @@ import { delimited } from './delimited.js';
 import { fixedWidth } from './fixed.js';
 import type { FileFormat } from './format.js';
 import { jsonLines } from './json-lines.js';
-import { isFreeText, type Spelling, type WrittenColumn } from './spelling.js';
+import {
+  BYTE_ORDER_MARK,
+  isFreeText,
+  type Place,
+  type Spelling,
+  startsWithMark,
+  type WrittenColumn,
+} from './spelling.js';
 
 const PASS_BYTES = 2 ** 20;
+
+const LOST_MARK: Rule = {
+  broken: startsWithMark,
+  reason: 'The value starts with U+FEFF, which readers drop from the top of a file. Remove it, or write quoted csv.',
+};
+
+async function opensWithMark(path: string): Promise<boolean> {
+  const mark = Buffer.from(BYTE_ORDER_MARK);
+  const file = await open(path);
+  const { buffer } = await file.read(Buffer.alloc(mark.length)).finally(() => file.close());
+  return buffer.equals(mark);
+}
 
 function textOf(value: string, { type, pattern }: WrittenColumn): string {
   const text = toText(value, type, pattern);
@@ -46,11 +65,12 @@ export function textFormat(options: FileLayout, signal: AbortSignal): FileFormat
   const headers = new WeakMap<readonly WrittenColumn[], string>();
   checkEncodable([options.delimiter, options.quote, options.nullValue], charset);
 
-  function textRules(column: WrittenColumn): Rule[] {
+  function textRules(column: WrittenColumn, place: Place): Rule[] {
     const reason = `The value holds a character that ${charset.name} lacks. Use an encoding such as UTF-8 or GB18030.`;
     return [
       ...(charset.lacks && isFreeText(column) ? [{ broken: charset.lacks, reason }] : []),
-      ...spelling.rules(column),
+      ...(place.opensFile && isFreeText(column) && !spelling.hidesMark ? [LOST_MARK] : []),
+      ...spelling.rules(column, place),
     ];
   }
 
@@ -64,8 +84,10 @@ export function textFormat(options: FileLayout, signal: AbortSignal): FileFormat
       column: { name, type: STRING, width: columns[index]?.width },
       text: literal(name),
     }));
-    const faults = fields.flatMap(({ column, text }) =>
-      textRules(column).map((rule) => `WHEN ${rule.broken(text)} THEN ${literal(`${column.name}. ${rule.reason}`)}`),
+    const faults = fields.flatMap(({ column, text }, index) =>
+      textRules(column, { isAlone: false, opensFile: index === 0 }).map(
+        (rule) => `WHEN ${rule.broken(text)} THEN ${literal(`${column.name}. ${rule.reason}`)}`,
+      ),
     );
     const [spelt] = await engine.rows(
       `SELECT ${spelling.line(fields)} AS line, CASE WHEN false THEN '' ${faults.join(' ')} END AS fault`,
@@ -75,7 +97,7 @@ export function textFormat(options: FileLayout, signal: AbortSignal): FileFormat
   }
 
   return {
-    rules: (column) => [
+    rules: (column, columns) => [
       ...(column.type.kind === 'binary'
         ? [
             {
@@ -84,7 +106,9 @@ export function textFormat(options: FileLayout, signal: AbortSignal): FileFormat
             },
           ]
         : []),
-      ...textRules(column).map((rule) => ({ ...rule, broken: (value: string) => rule.broken(textOf(value, column)) })),
+      ...textRules(column, { isAlone: columns.length === 1, opensFile: !header && column === columns[0] }).map(
+        (rule) => ({ ...rule, broken: (value: string) => rule.broken(textOf(value, column)) }),
+      ),
     ],
     async write(columns, select, context) {
       if (options.format === 'jsonl') {
@@ -96,20 +120,23 @@ export function textFormat(options: FileLayout, signal: AbortSignal): FileFormat
       const fields = columns.map((column, index) => ({ column, text: `t${index}` }));
       const values = fields.map(({ column, text }) => `${textOf(identifier(column.name), column)} AS ${text}`);
       const texts = `SELECT ${values.join(', ')} FROM (${select})`;
-      const [query, dialect] =
-        spelling.native && columns.length > 1
-          ? [texts, spelling.native]
-          : [`SELECT ${spelling.line(fields)} FROM (${texts})`, "QUOTE '', ESCAPE ''"];
       const top = header ? (headers.get(columns) ?? (await headerLine(columns, context.engine))) : '';
       headers.set(columns, top);
       // Given a prefix, DuckDB puts line ends between the rows and the suffix after them, even if there are none.
       const frame = top && `, PREFIX ${literal(top)}, SUFFIX ${literal(lineEnd)}`;
-      const plain = await copyToFile(
-        query,
-        context,
-        'txt',
-        `FORMAT csv, HEADER false, COMPRESSION none, NEW_LINE ${literal(lineEnd)}, ${dialect}${frame}`,
-      );
+      const copy = (query: string, dialect: string): Promise<EncodedFile> =>
+        copyToFile(
+          query,
+          context,
+          'txt',
+          `FORMAT csv, HEADER false, COMPRESSION none, NEW_LINE ${literal(lineEnd)}, ${dialect}${frame}`,
+        );
+      let plain = spelling.native && columns.length > 1 ? await copy(texts, spelling.native) : undefined;
+      // DuckDB's own writer sees no reason to quote that character.
+      if (!plain || (await opensWithMark(plain.path))) {
+        if (plain) await rm(plain.path);
+        plain = await copy(`SELECT ${spelling.line(fields)} FROM (${texts})`, "QUOTE '', ESCAPE ''");
+      }
       if (plain.rows === 0) await writeFile(plain.path, top);
       if (charset.isUtf8 && !isGzip) return plain;
 

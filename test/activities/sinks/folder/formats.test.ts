@@ -78,7 +78,9 @@ test('pads fixed columns in bytes of the encoding, and cuts nothing', async () =
   const values = strings('张三', null, '张三丰', ' a', '', '😀');
   const { bytes, reasons } = await write(values, { format: 'fixed', encoding: 'GBK', columns });
   expect(bytes.toString('latin1')).toBe('  1\xd5\xc5\xc8\xfd \n  1     \n');
-  expect(reasons.join()).toMatch(/fit in 5 bytes.*space at either end.*read back as NULL.*character that gbk lacks/i);
+  expect(reasons.join()).toMatch(
+    /fit in 5 bytes.*space or tab at either end.*read back as NULL.*character that gbk lacks/i,
+  );
 });
 
 test('compresses encoded text, and names it so', async () => {

@@ -1,8 +1,9 @@
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Engine } from '../../../../activities/rows/engine.js';
-import { readParquet } from '../../../../activities/rows/sql.js';
+import { literal, readParquet } from '../../../../activities/rows/sql.js';
 import { attemptIn, loadDirectly } from '../../../support/steps.js';
 import { outFolder } from './support.js';
 
@@ -88,4 +89,58 @@ test('any string comes back from escaped text', async () => {
     expect(lines.map((line) => line.split('\t').map(unescaped))).toEqual(await textsOf(folder, strings));
   });
   await fc.assert(property, SEEDED);
+});
+
+/** Writes rows of strings, then reads them with the options that they were written with. */
+async function writeAndRead(rows: (string | null)[][], layout: object, reading: object = {}) {
+  const { folder, load } = await outFolder();
+  const values = rows.map((row) => `(${row.map((value) => `${value === null ? 'null' : literal(value)}::string`)})`);
+  await load(`select * from (values ${values})`, layout);
+  await loadDirectly(folder, {
+    from: { type: 'file', path: 'out', ...layout, ...reading },
+    to: { type: 'file', path: 'back', format: 'parquet', fileName: 'rows', mode: 'overwrite' },
+  });
+  // As JSON, since DuckDB's client drops U+FEFF from the start of a string.
+  const back = await textsOf(folder, `select to_json([*columns(*)]) from ${readParquet([join(folder, 'back/rows')])}`);
+  return back.map(([row]) => JSON.parse(String(row)));
+}
+
+const MARKED = [['\ufeffa', 'b']];
+const fixed = { format: 'fixed', columns: ['col0', 'col1'].map((name) => ({ name, width: 5 })) };
+
+test.each<[string, (string | null)[][], object, object?]>([
+  ['U+FEFF at the top of a file', MARKED, { header: false }],
+  ['U+FEFF at the top of a file in GB18030', MARKED, { header: false, encoding: 'gb18030' }],
+  ['U+FEFF below a header', MARKED, { quote: 'none' }],
+  ['a lone NULL that has a spelling', [['a'], [null], ['']], { nullValue: 'NULL' }],
+  ['a lone NULL as a blank line', [['a'], [null], ['']], { nullValue: '' }, { emptyRows: 'keep' }],
+  ['a row of NULLs', [[null, null]], {}, { emptyRows: 'keep' }],
+])('%s comes back', async (_, rows, layout, reading) => {
+  expect(await writeAndRead(rows, layout, reading)).toEqual(rows);
+});
+
+test.each<[string, (string | null)[][], object, RegExp]>([
+  ['unquoted U+FEFF', MARKED, { header: false, quote: 'none' }, /U\+FEFF/],
+  ['U+FEFF in a fixed column', MARKED, fixed, /U\+FEFF/],
+  ['a tab that ends a fixed column', [['a\t', 'b']], fixed, /space or tab/],
+  ['a lone NULL', [['a'], [null]], {}, /Set nullValue/],
+  ['a row of NULLs', [[null, null]], {}, /emptyRows/],
+])('%s, which would not come back, fails a load', async (_, rows, layout, message) => {
+  await expect(writeAndRead(rows, layout)).rejects.toThrow(message);
+});
+
+test.each([
+  [false, 'INT64'],
+  [true, 'INT96'],
+])('with int96: %s, timestamps are %s and keep their microseconds', async (int96, type) => {
+  const { folder, load } = await outFolder();
+  const times = ['0001-01-01 00:00:00', '1969-12-31 23:59:59.999999', '9999-12-31 23:59:59.000001'];
+  await load(`select unnest([${times.map(literal)}])::timestamp as t`, { format: 'parquet', int96, fileName: 'rows' });
+  const schema = `select type from parquet_schema(${literal(join(folder, 'out/rows'))}) where name = 't'`;
+  expect(await textsOf(folder, schema)).toEqual([[type]]);
+  await loadDirectly(folder, {
+    from: { type: 'file', path: 'out', format: 'parquet' },
+    to: { type: 'file', path: 'back', fileName: 'rows', mode: 'overwrite' },
+  });
+  expect(await readFile(join(folder, 'back/rows'), 'utf8')).toBe(`t\n${times.join('\n')}\n`);
 });
