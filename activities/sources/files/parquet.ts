@@ -10,6 +10,14 @@ import { localCopy } from '../../stores/files.js';
 import type { Entry, Store } from '../../stores/store.js';
 import type { FileFormat } from './format.js';
 
+/** Tells a damaged file from a bad row. DuckDB's own message names no file, and may quote a value. */
+async function checkPages(engine: Engine, select: string, url: string): Promise<void> {
+  await engine.rows(`SELECT max(hash(COLUMNS(*))) FROM (${select})`).catch((error: unknown) => {
+    if (!(error instanceof QueryError) || error.message.startsWith('Out of Memory')) throw error;
+    throw new PermanentError(`${url} is damaged: some of its rows cannot be decoded. Copy or write it again.`);
+  });
+}
+
 export function parquetFormat(
   store: Store,
   options: { readonly columns?: readonly Column[] | undefined },
@@ -22,7 +30,7 @@ export function parquetFormat(
     } catch (error) {
       if (!(error instanceof QueryError)) throw error;
       throw new PermanentError(
-        `${store.url(file.path)} cannot be read as Parquet. Check format. ${error.message.split('\n')[0]}`,
+        `${store.url(file.path)} cannot be read as Parquet. Check format, and that the file is whole. ${error.message.split('\n')[0]}`,
       );
     }
   }
@@ -49,14 +57,19 @@ export function parquetFormat(
           return field;
         });
         const values = picked.map(({ sql }, index) => `${sql} AS ${fieldName(index)}`).join(', ');
+        const select = `SELECT ${values} FROM ${readParquet([path])}`;
         yield {
           fields: picked.map(({ field }) => field),
-          quick: { select: `SELECT ${values} FROM ${readParquet([path])}` },
-          inspect: async () => ({
-            select: `SELECT file_row_number AS _row, ${values} FROM ${readParquet([path])}`,
-            rejects: [],
-            locate: (row) => ({ file: url, line: row + 1 }),
-          }),
+          quick: { select },
+          async inspect() {
+            await checkPages(engine, select, url);
+            return {
+              // Not file_row_number, which a column of that name would hide.
+              select: `SELECT row_number() OVER () AS _row, * FROM (${select})`,
+              rejects: [],
+              locate: (line) => ({ file: url, line }),
+            };
+          },
         };
         if (!store.isLocal) await rm(path);
       }

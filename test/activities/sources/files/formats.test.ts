@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
@@ -120,6 +121,22 @@ describe('parquet', () => {
       { n: 2, l: '[3]' },
     ]);
     expect(rejects).toMatchObject([{ line: 2, column: 'n' }]);
+  });
+
+  test("a reject has its row's number, whatever the columns are called", async () => {
+    const columns = [{ name: 'file_row_number', type: 'int' }];
+    expect((await load(["unnest(['7', 'x']) AS file_row_number"], columns)).rejects).toMatchObject([{ line: 2 }]);
+  });
+
+  test('a damaged file is named', async () => {
+    const folder = await testFolder({ in: 'a\nsome text\n' });
+    const parquet = { type: 'file', path: 'out', format: 'parquet' };
+    await loadDirectly(folder, {
+      from: { type: 'file', path: 'in' },
+      to: { ...parquet, fileName: 'f', mode: 'append' },
+    });
+    const damaged = (await readFile(join(folder, 'out/f'))).fill(0xff, 4, 20);
+    await expect(read(damaged, { format: 'parquet' })).rejects.toThrow(/in.txt is damaged/);
   });
 
   test('no column is dropped or invented unasked', async () => {
