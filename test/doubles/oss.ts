@@ -12,8 +12,9 @@ function refusalOf(
   { method, headers }: IncomingMessage,
   query: URLSearchParams,
   completed: Set<string>,
+  pathStyle: boolean,
 ): Refusal | undefined {
-  if (!headers.host?.includes(`.${VIRTUAL_DOMAIN}`)) return [403, 'SecondLevelDomainForbidden'];
+  if (!pathStyle && !headers.host?.includes(`.${VIRTUAL_DOMAIN}`)) return [403, 'SecondLevelDomainForbidden'];
   if (headers['content-encoding']?.includes('aws-chunked')) return [400, 'InvalidArgument'];
   if (method === 'PUT' && (headers['if-none-match'] || headers['if-match'])) return [400, 'NotImplemented'];
   if (query.has('delete') && !headers['content-md5']) return [400, 'MissingArgument'];
@@ -31,13 +32,16 @@ function resolveVirtualHosts() {
   return vi.spyOn(dns, 'lookup').mockImplementation(answer as never);
 }
 
-export async function startOssProxy(s3: S3Service) {
+/** `pathStyle`, which OSS refuses, is for other processes, where the virtual domain leads nowhere. */
+export async function startOssProxy(s3: S3Service, pathStyle = false) {
   const completed = new Set<string>();
   const state = {
     refused: [] as string[],
     requests: [] as IncomingMessage[],
     /** Sees each request first, and may answer it with an error. */
     intercept: undefined as ((incoming: IncomingMessage) => Refusal | undefined) | undefined,
+    /** A request that this picks is never answered. */
+    stalls: undefined as ((incoming: IncomingMessage) => boolean) | undefined,
     /** Each download breaks after this many bytes. */
     cutAfter: Infinity,
   };
@@ -45,7 +49,8 @@ export async function startOssProxy(s3: S3Service) {
     const { method, url: path = '', headers } = incoming;
     const query = new URLSearchParams(path.split('?')[1]);
     state.requests.push(incoming);
-    const refusal = state.intercept?.(incoming) ?? refusalOf(incoming, query, completed);
+    if (state.stalls?.(incoming)) return;
+    const refusal = state.intercept?.(incoming) ?? refusalOf(incoming, query, completed, pathStyle);
     if (refusal) {
       const [status, code] = refusal;
       state.refused.push(code);
@@ -66,9 +71,9 @@ export async function startOssProxy(s3: S3Service) {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const lookup = resolveVirtualHosts();
-  const endpoint = `http://${VIRTUAL_DOMAIN}:${(server.address() as AddressInfo).port}`;
+  const endpoint = `http://${pathStyle ? '127.0.0.1' : VIRTUAL_DOMAIN}:${(server.address() as AddressInfo).port}`;
   return Object.assign(state, {
-    options: { ...s3.options, endpoint, pathStyle: false },
+    options: { ...s3.options, endpoint, pathStyle },
     stop() {
       lookup.mockRestore();
       server.close().closeAllConnections();

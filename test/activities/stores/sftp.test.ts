@@ -1,7 +1,10 @@
+import { once } from 'node:events';
 import { mkdir, readFile, symlink } from 'node:fs/promises';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import ssh2 from 'ssh2';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { freePort } from '../../services/process.js';
 import { run } from '../../services/programs.js';
@@ -74,6 +77,40 @@ test('takes a private key as text, and tells a refused login from a server that 
   expect(await failureWith({ privateKey: 'no/such/file' })).toBeInstanceOf(PermanentError);
   expect(await failureWith({ port: await freePort() })).toBeInstanceOf(TransientError);
 });
+
+/** OpenSSH checks passwords only against the machine's own accounts, so the server here is the client library's. */
+test.each(['password', 'keyboard-interactive'] as const)(
+  'logs in by %s, but only to a trusted server',
+  async (method) => {
+    const offered: unknown[] = [];
+    const server = new ssh2.Server({ hostKeys: [await readFile(sshd.hostKeys.ed25519.path)] }, (client) => {
+      client.on('error', () => {});
+      client.on('authentication', (login) => {
+        const check = (password: unknown) => {
+          offered.push(password);
+          return password === '密 pass' ? login.accept() : login.reject([method]);
+        };
+        if (login.method !== method) login.reject([method]);
+        else if (login.method === 'password') check(login.password);
+        else login.prompt('Password:', ([answer]) => check(answer));
+      });
+      client.on('session', (accept) =>
+        accept().on('sftp', (start) => {
+          const sftp = start();
+          sftp.on('OPENDIR', (id) => sftp.status(id, ssh2.utils.sftp.STATUS_CODE.NO_SUCH_FILE));
+        }),
+      );
+    });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void server.close());
+    const login = { port: (server.address() as AddressInfo).port, privateKey: undefined, password: '密 pass' };
+    expect(await failureWith({ ...login, hostKey: sshd.hostKeys.ecdsa.publicKey })).toBeInstanceOf(PermanentError);
+    expect(offered).toEqual([]);
+    expect(await failureWith(login)).toBeUndefined();
+    expect((await failureWith({ ...login, password: 'wrong' }))?.message).toMatch(/did not let \w+ in/);
+    expect(offered).toEqual(['密 pass', 'wrong']);
+  },
+);
 
 test('stops a transfer when it is cancelled', async () => {
   const cancellation = new AbortController();

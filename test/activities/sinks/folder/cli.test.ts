@@ -1,9 +1,13 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { startOssProxy } from '../../../doubles/oss.js';
+import { until } from '../../../services/process.js';
 import { startS3 } from '../../../services/s3.js';
 import { ROOT, useProject } from '../../../support/project.js';
+import { useService } from '../../../support/service.js';
 
 const project = useProject();
+const server = useService(startS3);
 
 test('stdout prints on every run, unless it is only to count', async () => {
   await project.write('in.csv', 'id,name\n1,"张,三"\n2,\n');
@@ -16,8 +20,7 @@ test('stdout prints on every run, unless it is only to count', async () => {
 });
 
 test('the OSS example writes one object a region, however often it is run', async () => {
-  const s3 = await startS3();
-  onTestFinished(s3.stop);
+  const s3 = server();
   const { endpoint, bucket, accessKeyId, accessKeySecret } = s3.options;
   const env = {
     OSS_ENDPOINT: endpoint,
@@ -36,4 +39,28 @@ test('the OSS example writes one object a region, however often it is run', asyn
   const lines = String(await s3.get(keys[1] ?? '')).split('\n');
   expect([lines.length, ...lines.slice(0, 3)]).toEqual([252, 'id,product', '1,tea', '5,tea']);
   expect(await s3.openUploads()).toEqual([]);
+});
+
+test('cancel aborts the upload of a run whose process has died', async () => {
+  const s3 = server();
+  const oss = await startOssProxy(s3, true);
+  onTestFinished(oss.stop);
+  oss.stalls = ({ method }) => method === 'PUT';
+  await project.write('keys.csv', 'k\na\nb\n');
+  const to = { ...oss.options, path: 'cancelled', mode: 'append' };
+  const job = {
+    name: 'upload',
+    from: { type: 'file', path: 'keys.csv' },
+    to,
+    retry: { heartbeat: '3s' },
+  };
+  const command = project.spawn(['run', await project.write('upload.yaml', job)]);
+  // Only once an upload's id is in the journal is a part sent.
+  await until('a part', () => oss.requests.some(({ method }) => method === 'PUT'));
+  command.child.kill('SIGKILL');
+  await command.exited;
+  expect(await s3.openUploads('cancelled/')).toHaveLength(1);
+  const [{ run }] = await project.json(['runs', 'upload']);
+  expect(await project.json(['cancel', run])).toMatchObject({ status: 'cancelled' });
+  expect([await s3.keys('cancelled/'), await s3.openUploads('cancelled/')]).toEqual([[], []]);
 });

@@ -65,12 +65,12 @@ test.each([
 });
 
 test.each([
-  ['csv', (text: string) => `a\nx\n${text}\ny\n`],
-  ['csv', (text: string) => `a\nx\r\n"${text}"\ny\n`],
-  ['jsonl', (text: string) => ['x', text, 'y'].map((a) => JSON.stringify({ a })).join('\n')],
-])('a %s line of many megabytes loads', async (format, content) => {
-  const { rows } = await read(content('z'.repeat(9 * MB)), { format });
-  expect(rows.map(({ a }) => String(a).length)).toEqual([1, 9 * MB, 1]);
+  ['csv', 64 * MB - 1, (text: string) => `a\nx\n${text}\ny\n`],
+  ['csv', 9 * MB, (text: string) => `a\nx\r\n"${text}"\ny\n`],
+  ['jsonl', 9 * MB, (text: string) => ['x', text, 'y'].map((a) => JSON.stringify({ a })).join('\n')],
+])('a %s line with %i bytes of text loads', async (format, length, content) => {
+  const { rows } = await read(content('z'.repeat(length)), { format });
+  expect(rows.map(({ a }) => String(a).length)).toEqual([1, length, 1]);
 });
 
 test('a line past the limit is refused by its number', async () => {
