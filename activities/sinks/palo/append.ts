@@ -2,14 +2,13 @@
  * Appends each batch once. A label makes Doris refuse a repeat, but only until it is evicted, so the journal keeps what
  * Doris forgets: a note goes before each batch, and within a group the next batch's note says that this one landed.
  */
-import { setTimeout as sleep } from 'node:timers/promises';
-import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { freshId } from '../../digest.js';
 import type { Journal } from '../../ledger/journal.js';
 import { groupBatches } from '../../steps/batch-groups.js';
 import type { Batch, Delivery } from '../sink.js';
+import { awaitNote, isClosed, withdrawn } from './notes.js';
 import { decide } from './questions.js';
 import { type Outcome, persist, type StreamLoad } from './stream-load.js';
 import type { PaloTable } from './table.js';
@@ -18,12 +17,10 @@ const NOTE = {
   sending: (index: number): string => `sending-${index}`,
   sent: (index: number): string => `sent-${index}`,
   newest: 'newest-label',
-  closed: 'closed',
 } as const;
 
 /** Labels last far longer than this, so they protect whatever is sent so soon after a fence. */
 const FENCE_LASTS_MS = 1000;
-const FIRST_BATCH_POLL_MS = 20;
 
 interface Sending {
   readonly label: string;
@@ -36,14 +33,10 @@ interface Sending {
 
 const labelOf = (delivery: string, index: number): string => `loadline_${delivery}_${index}`;
 
-/** Closes an append that has provably shown nothing. Only the first batch matters, since the others wait for it. */
-export async function abortAppend(journal: Journal): Promise<boolean> {
-  // A sender writes its note and then looks for this one, so at least one side sees the other.
-  await journal.put(NOTE.closed);
+/** Only the first batch matters, since the others wait for it. */
+export async function mayHaveAppended(journal: Journal): Promise<boolean> {
   const first = await journal.get<Sending>(NOTE.sending(0));
-  if ((!first || first.isIdle) && !(await journal.get(NOTE.sent(0)))) return true;
-  await journal.remove(NOTE.closed);
-  return false;
+  return (first !== undefined && !first.isIdle) || (await journal.get(NOTE.sent(0))) !== undefined;
 }
 
 export class Append {
@@ -51,6 +44,9 @@ export class Append {
   /** The batches that no later note vouches for: the last of each group. The first is marked too, for those that wait. */
   readonly #marked: ReadonlySet<number | undefined>;
   #newest: string | undefined;
+  /** The next batch of the group, which no earlier attempt had reached when the notes were last read. */
+  #untried: number | undefined;
+  #readAt = -Infinity;
   #fencedAt = -Infinity;
 
   constructor(
@@ -67,29 +63,28 @@ export class Append {
 
   async send(batch: Batch): Promise<void> {
     const { index } = batch;
-    if (await this.#journal.get(this.#marked.has(index) ? NOTE.sent(index) : NOTE.sending(index + 1))) return;
+    const isMarked = this.#marked.has(index);
+    // Small batches skip the reads. Whatever a dying attempt has sent since the last one, its labels still protect.
+    if (this.#untried !== index || Date.now() - this.#readAt >= FENCE_LASTS_MS) {
+      [this.#untried, this.#readAt] = [undefined, Date.now()];
+      if (await this.#journal.get(isMarked ? NOTE.sent(index) : NOTE.sending(index + 1))) return;
+    }
     await this.delivery.expose();
-    if (index > 0) this.#newest ??= await this.#awaitFirstBatch();
+    // Until the first batch is in, the load can still be withdrawn, as it should be if Doris refuses that batch.
+    if (index > 0) this.#newest ??= await awaitNote(this.#journal, NOTE.newest, this.patienceMs, this.context.signal);
     await persist(() => this.#try(batch), this.context.signal);
-    if (!this.#marked.has(index)) return;
+    if (!isMarked) {
+      this.#untried = index + 1;
+      return;
+    }
     await this.#journal.put(NOTE.newest, this.#newest);
     await this.#journal.put(NOTE.sent(index));
   }
 
-  /** Until the first batch is in, the load can still be withdrawn, as it should be if Doris refuses that batch. */
-  async #awaitFirstBatch(): Promise<string> {
-    const deadline = Date.now() + this.patienceMs;
-    for (;;) {
-      const newest = await this.#journal.get<string>(NOTE.newest);
-      if (newest) return newest;
-      if (Date.now() > deadline) throw new TransientError('The first batch has not landed yet.');
-      await sleep(FIRST_BATCH_POLL_MS, undefined, { signal: this.context.signal });
-    }
-  }
-
   async #try(batch: Batch): Promise<Outcome> {
     const name = NOTE.sending(batch.index);
-    const earlier = await this.#journal.get<Sending>(name);
+    const earlier = this.#untried === batch.index ? undefined : await this.#journal.get<Sending>(name);
+    this.#untried = undefined;
     let label = earlier?.label ?? labelOf(this.delivery.id, batch.index);
     if (earlier && !earlier.isIdle) {
       const verdict = await this.#settle(batch, earlier);
@@ -97,16 +92,18 @@ export class Append {
       // A person's "resend" must get through even if Doris holds the old label.
       if (verdict === 'resend') label = `${labelOf(this.delivery.id, batch.index)}_${freshId()}`;
     }
+    try {
+      this.#newest ??= await this.#firstWitness();
+    } catch (error) {
+      return { kind: 'absent', error };
+    }
     const note: Sending = { label, witness: this.#newest };
     await this.#fence();
     await this.#journal.put(name, note);
-    const isClosed = batch.index === 0 && (await this.#journal.get(NOTE.closed));
-    const outcome: Outcome = isClosed
-      ? {
-          kind: 'absent',
-          error: new PermanentError('The delivery was withdrawn before its first batch. Retry the run.'),
-        }
-      : await this.load.send(batch, label);
+    const outcome: Outcome =
+      batch.index === 0 && (await isClosed(this.#journal))
+        ? { kind: 'absent', error: withdrawn() }
+        : await this.load.send(batch, label);
     if (outcome.kind === 'landed') return this.#landed(label);
     if (outcome.kind === 'absent') await this.#journal.put(name, { label, isIdle: true } satisfies Sending);
     if (outcome.kind !== 'doubtful') return outcome;
@@ -128,12 +125,20 @@ export class Append {
     return decide(this.#journal, { id: label, text: `${why} ${file}` }, this.context);
   }
 
+  /** A stream's previous load is recent enough to serve, and spares Doris a transaction. */
+  async #firstWitness(): Promise<string | undefined> {
+    const { input, id } = this.delivery;
+    const previous = input.kind === 'cursor' ? (await this.delivery.earlierReceipts()).at(-1) : undefined;
+    const label = previous && labelOf(previous.delivery, 0);
+    if (label && (await this.load.settledState(label)) === 'landed') return label;
+    // Never the same twice: one that was evicted and made again would vouch for tries that are older than it.
+    const fresh = `loadline_${id}_start_${freshId()}`;
+    return (await this.load.commitNothing(fresh)) ? fresh : undefined;
+  }
+
   async #cannotBeEvicted(witness: string | undefined): Promise<boolean> {
-    if (witness !== undefined) return (await this.load.settledState(witness)) === 'landed';
-    if (await this.isTableUntouched()) return true;
-    // Others write to the table too. For a stream, the load before this one is recent enough to be the witness.
-    const previous = (await this.delivery.earlierReceipts()).at(-1);
-    return previous !== undefined && this.#cannotBeEvicted(labelOf(previous.delivery, 0));
+    if (witness !== undefined && (await this.load.settledState(witness)) === 'landed') return true;
+    return this.isTableUntouched();
   }
 
   #landed(label: string): Outcome {

@@ -16,20 +16,22 @@ const PASSING =
 /** The account lacks the right, or this version lacks the statement. */
 const NOT_ALLOWED = /denied|privilege|syntax|support|unknown|unrecognized/i;
 
-/** The leader's SQL port. */
+/** The leader's SQL port. The first statement connects. */
 export class Frontend {
-  private constructor(
-    private readonly connection: Connection,
+  #connection: Promise<Connection> | undefined;
+
+  constructor(
     private readonly options: PaloOptions,
+    private readonly context: Context,
   ) {}
 
-  static async connect(options: PaloOptions, context: Context): Promise<Frontend> {
-    const connection = await connectMysql(options, context, {
-      connectTimeout: options.timeouts.connect,
+  connect(): Promise<Connection> {
+    this.#connection ??= connectMysql(this.options, this.context, {
+      connectTimeout: this.options.timeouts.connect,
       // Doris calls its text three-byte UTF-8, which the driver would read without its emoji.
       typeCast: (field) => field.string('utf8'),
     });
-    return new Frontend(connection, options);
+    return this.#connection;
   }
 
   query(sql: string): Promise<Fields[]> {
@@ -51,12 +53,6 @@ export class Frontend {
     return ((await this.#ifAllowed(`DESC ${table} ALL`)) ?? []).filter(({ IndexName }) => IndexName).length;
   }
 
-  /** The same through whichever leader is asked. An account that may not see the cluster's id has only the address. */
-  async clusterName(): Promise<string> {
-    const [frontend] = (await this.#ifAllowed('SHOW FRONTENDS')) ?? [];
-    return frontend?.ClusterId ?? `${this.options.host.toLowerCase()}:${this.options.port}`;
-  }
-
   async computeNodes(): Promise<string[]> {
     if (this.options.tls) {
       throw new PermanentError(
@@ -72,7 +68,9 @@ export class Frontend {
     return serving.map(({ Host, IP, HttpPort }) => `http://${(Host ?? IP)?.replace(/.*:.*/, '[$&]')}:${HttpPort}`);
   }
 
-  #ifAllowed(sql: string): Promise<Fields[] | undefined> {
+  async #ifAllowed(sql: string): Promise<Fields[] | undefined> {
+    // A refused login is no refused statement.
+    await this.connect();
     return this.query(sql).catch((error: unknown) => {
       if (error instanceof PermanentError && NOT_ALLOWED.test(error.message)) return undefined;
       throw error;
@@ -80,8 +78,9 @@ export class Frontend {
   }
 
   async #run(sql: string, timeout: number | undefined): Promise<Fields[]> {
+    const connection = await this.connect();
     try {
-      return (await this.connection.query<RowDataPacket[]>({ sql, timeout }))[0];
+      return (await connection.query<RowDataPacket[]>({ sql, timeout }))[0];
     } catch (error) {
       const classified = classifyMysqlError(error, this.options);
       // A name in quotes or brackets is the user's, and says nothing about the cause.

@@ -62,17 +62,19 @@ export class Overwrite {
     return this.#isPartition ? { table: this.options.table, temporaryPartition: name } : { table: name };
   }
 
-  /** Gives the id of the new hidden partition. */
+  /** Gives the id of the hidden partition, which an earlier attempt may have made. */
   async open(delivery: string, values: readonly KeyValue[]): Promise<string> {
-    await this.#sweepOrphans();
-    const name = mysqlIdentifier(this.#prefix + delivery);
-    if (this.#isPartition) {
+    const name = this.#prefix + delivery;
+    const areas = await this.#areas();
+    await this.context.fence();
+    // An orphaned temporary partition would block its range, and every schema change.
+    for (const orphan of areas.filter((other) => other !== name)) await this.#drop(orphan);
+    if (!this.#isPartition) await this.#copyTable(mysqlIdentifier(name), areas.includes(name));
+    else if (!areas.includes(name)) {
       const { keys } = await this.#toReplace(values);
       await this.frontend.query(
-        `ALTER TABLE ${this.#table} ADD TEMPORARY PARTITION ${name} ${valuesClause(keys, values)}`,
+        `ALTER TABLE ${this.#table} ADD TEMPORARY PARTITION ${mysqlIdentifier(name)} ${valuesClause(keys, values)}`,
       );
-    } else {
-      await this.#copyTable(name);
     }
     return (await this.#hidden(delivery)).id;
   }
@@ -102,9 +104,10 @@ export class Overwrite {
   }
 
   /** A plain copy lacks the table's rollups, which the swap would then destroy. */
-  async #copyTable(name: string): Promise<void> {
+  async #copyTable(name: string, exists: boolean): Promise<void> {
     const indexes = await this.frontend.indexCount(this.#table);
-    await this.frontend.query(`CREATE TABLE ${name} LIKE ${this.#table}${indexes > 1 ? ' WITH ROLLUP' : ''}`);
+    if (!exists)
+      await this.frontend.query(`CREATE TABLE ${name} LIKE ${this.#table}${indexes > 1 ? ' WITH ROLLUP' : ''}`);
     if (indexes <= 1 || (await this.frontend.indexCount(name)) === indexes) return;
     throw new PermanentError(
       `Doris did not copy all the rollups and materialized views of ${this.options.table}, so an overwrite would lose them. Append after a TRUNCATE in before.`,
@@ -119,14 +122,20 @@ export class Overwrite {
     );
   }
 
-  /** An orphaned temporary partition would block its range, and every schema change. */
-  async #sweepOrphans(): Promise<void> {
+  /** The names of this table's hidden areas. */
+  async #areas(): Promise<string[]> {
     const names = this.#isPartition
       ? (await this.#temporary()).map(({ name }) => name)
       : (await this.frontend.query(`SHOW TABLES LIKE '${this.#prefix}%'`)).map((row) => String(Object.values(row)[0]));
-    await this.context.fence();
     const ours = new RegExp(`^${this.#prefix}[a-z0-9]{20}$`);
-    for (const name of names.filter((other) => ours.test(other))) await this.#drop(name);
+    return names.filter((name) => ours.test(name));
+  }
+
+  /** After `before`, the delivery cannot be withdrawn, so a retry would only meet the same area again. */
+  get #startOver(): string {
+    return this.options.before
+      ? `Give the load up with loadline resolve ${this.context.run.id} --abandon, then run the job again.`
+      : 'Retry the run.';
   }
 
   /** Waits until every batch is visible, and refuses an area that holds anything but each of them once. */
@@ -142,7 +151,7 @@ export class Overwrite {
     const made = await visibleLoads();
     if (made <= loads.most && (mergesRows ? found <= rows : found === rows)) return;
     throw new PermanentError(
-      `${counted(rows, 'row')} went out in ${counted(loads.most, 'batch', 'batches')}, but Doris holds ${formatCount(found)} from ${formatCount(made)}, as when it forgets a label between two tries. ${this.options.table} is unchanged: retry the run.`,
+      `${counted(rows, 'row')} went out in ${counted(loads.most, 'batch', 'batches')}, but Doris holds ${formatCount(found)} from ${formatCount(made)}, as when it forgets a label between two tries. None of them is in ${this.options.table}. ${this.#startOver}`,
     );
   }
 
@@ -156,12 +165,12 @@ export class Overwrite {
       ? (await this.#temporary()).filter((other) => other.name === name)
       : await listPartitions(this.frontend, name);
     if (partition) return partition;
-    throw new PermanentError(`The temporary partition ${name} was dropped before it was published. Retry the run.`);
+    throw new PermanentError(`The temporary partition ${name} was dropped before it was published. ${this.#startOver}`);
   }
 
   async #toReplace(values: readonly KeyValue[]): Promise<Partition> {
     const partition = await partitionToReplace(this.frontend, this.options.table, values);
     if (partition) return partition;
-    throw new PermanentError(`The partition of ${this.options.table} was dropped during the load. Retry the run.`);
+    throw new PermanentError(`The partition of ${this.options.table} was dropped during the load. ${this.#startOver}`);
   }
 }

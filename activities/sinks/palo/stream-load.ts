@@ -25,6 +25,7 @@ import {
 import type { PaloTable } from './table.js';
 
 const QUICK_TRIES = 4;
+const OVERLOAD_PAUSES_MS = [1000, 2000, 4000, 8000, 16_000, 32_000];
 const UNCLEAR_LOOKS = 5;
 const LONGEST_TIMEOUT_S = 259_200;
 
@@ -55,15 +56,17 @@ const LEADER_STATES = new Map<string, LabelState | 'running'>([
 export const pause = (round: number, signal: AbortSignal): Promise<void> =>
   sleep(Math.min(50 * 2 ** round, 2000), undefined, { signal });
 
-/** A few quick tries, so that a blip does not cost one of the activity's attempts. Longer waits are Temporal's. */
+/** A few quick tries, or slower ones if Doris is overloaded, so that a blip does not cost one of the activity's attempts. Longer waits are Temporal's. */
 export async function persist(tryOnce: () => Promise<Outcome>, signal: AbortSignal): Promise<void> {
-  for (let round = 1; ; round++) {
+  const overloadPauses = [...OVERLOAD_PAUSES_MS];
+  for (let round = 1; ; ) {
     const outcome = await tryOnce();
     if (outcome.kind === 'landed') return;
     if (outcome.kind === 'doubtful') throw new PermanentError(outcome.why);
     const { error } = outcome;
-    if (!(error instanceof TransientError) || error.retryAfterMs || round === QUICK_TRIES) throw error;
-    await pause(round, signal);
+    if (!(error instanceof TransientError)) throw error;
+    if (error.retryAfterMs ? overloadPauses.length === 0 : round === QUICK_TRIES) throw error;
+    await (error.retryAfterMs ? sleep(overloadPauses.shift(), undefined, { signal }) : pause(round++, signal));
   }
 }
 
@@ -131,6 +134,14 @@ export class StreamLoad {
     return { kind: isCertain ? 'absent' : 'unknown', error };
   }
 
+  /** Leaves a label and no rows. False if Doris refuses, as old versions do with an empty load. */
+  async commitNothing(label: string): Promise<boolean> {
+    const reply = await this.#sendText('', label);
+    const result = loadResultOf(reply);
+    if (result) return isCommitted(result);
+    throw failureOf(reply).error;
+  }
+
   /** Waits for a load that is still running under the label. Doris ends it when its timeout is up. */
   async settledState(label: string): Promise<LabelState> {
     const deadline = Date.now() + this.options.timeouts.request;
@@ -182,16 +193,19 @@ export class StreamLoad {
 
   /** A compute node tells of a label only by refusing it. This load has one line with too many fields, so it never commits. */
   async #probe(label: string): Promise<LabelState | 'running'> {
-    const line = Buffer.from(`${'label probe,'.repeat(this.delivery.table.all.length + 2)}\n`);
-    const reply = await this.nodes.load({
-      table: this.destination.table,
-      headers: { ...this.#headers, ...formatHeaders(','), label, max_filter_ratio: '0' },
-      length: line.length,
-      body: () => [line],
-    });
+    const reply = await this.#sendText(`${'label probe,'.repeat(this.delivery.table.all.length + 2)}\n`, label);
     const result = loadResultOf(reply);
     if (result?.Label === label && isLabelTaken(result)) return takenState(result);
     if (result?.Label === label && result.Status === 'Fail' && (result.TxnId ?? -1) > 0) return 'forgotten';
     throw failureOf(reply).error;
+  }
+
+  #sendText(text: string, label: string): Promise<Reply> {
+    return this.nodes.load({
+      table: this.destination.table,
+      headers: { ...this.#headers, ...formatHeaders(','), label, max_filter_ratio: '0' },
+      length: Buffer.byteLength(text),
+      body: () => (text ? [Buffer.from(text)] : []),
+    });
   }
 }

@@ -85,6 +85,8 @@ export function rulesOf(column: PaloColumn): Rule[] {
 }
 
 export async function readTable(frontend: Frontend, { database, table, columns }: PaloOptions): Promise<PaloTable> {
+  // An unknown database is refused here, and must not pass for a missing table.
+  await frontend.connect();
   const described = await frontend.query(`DESC ${mysqlIdentifier(table)}`).catch((error: unknown) => {
     if (!(error instanceof PermanentError && /unknown table|does(n't| not) exist/i.test(error.message))) throw error;
     throw new PermanentError(`The table ${database}.${table} does not exist. Create it, then retry the run.`);

@@ -34,7 +34,7 @@ export interface Transaction {
   state: 'PREPARE' | 'PRECOMMITTED' | 'COMMITTED' | 'VISIBLE' | 'ABORTED';
 }
 
-/** What happens to one Stream Load that got a transaction. */
+/** What happens to one Stream Load that got a transaction and has a body. */
 export interface LoadFault {
   /** `headers` is before the body is read, `body` after it is read, `commit` after the rows are in. */
   at: 'headers' | 'body' | 'commit';
@@ -91,13 +91,15 @@ export class Cluster {
   readonly errorLogs: string[] = [];
   readonly loadFaults: LoadFault[] = [];
   readonly sqlFaults: SqlFault[] = [];
-  /** Every load that got as far as sending its body, unless bodies are discarded. */
+  /** Every load that got as far as sending a body, unless bodies are discarded. */
   readonly loads: LoadRecord[] = [];
   readonly statements: string[] = [];
   backends: { port: number; alive: boolean }[] = [];
   /** Whether the account may run SHOW BACKENDS and SHOW FRONTENDS. */
   isAdmin = true;
   hasGroupCommit = false;
+  /** Old versions fail a load without rows. */
+  takesEmptyLoads = true;
   /** Replaces `ExistingJobStatus` in the next replies that have one. */
   readonly existingJobStatuses: string[] = [];
   #lastId = 10_000;

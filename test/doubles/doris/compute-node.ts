@@ -45,7 +45,7 @@ async function read(cluster: Cluster, request: IncomingMessage, planned: Plan) {
     const [partition] = planned.partitions;
     const publish = () => {
       partition.discarded += loaded;
-      partition.version++;
+      if (loaded > 0) partition.version++;
     };
     return { body: Buffer.alloc(0), loaded, errors: [], publish };
   }
@@ -103,12 +103,14 @@ async function streamLoad(cluster: Cluster, request: IncomingMessage, response: 
     cluster.labels.set(label, opened);
     reply.TxnId = opened.id;
     const planned = plan(table, headers);
-    fault = takeFirst(cluster.loadFaults, ({ when }) => when?.(label) ?? true);
+    const isEmpty = headers['content-length'] === '0';
+    if (isEmpty && !cluster.takesEmptyLoads) throw new Refusal('all partitions have no load data');
+    if (!isEmpty) fault = takeFirst(cluster.loadFaults, ({ when }) => when?.(label) ?? true);
     if (await strikes('headers')) return;
     if (headers.expect) response.writeContinue();
     const { body, loaded, errors, publish } = await read(cluster, request, planned);
     const record = { node: request.socket.localPort ?? 0, table: table.name, headers, body, status: 'Fail', rows: 0 };
-    if (!cluster.settings.discard) cluster.loads.push(record);
+    if (!cluster.settings.discard && !isEmpty) cluster.loads.push(record);
     const total = loaded + errors.length;
     Object.assign(reply, { NumberTotalRows: total, NumberLoadedRows: loaded, NumberFilteredRows: errors.length });
     reply.LoadBytes = Number(headers['content-length'] ?? body.length);

@@ -52,6 +52,9 @@ export const paloServer = z.strictObject({ type: z.literal('palo'), ...databaseO
 
 export const paloTarget = paloServer.extend({
   table: nonEmpty.describe('The table, which must exist.'),
+  cluster: nonEmpty
+    .optional()
+    .describe("The name under which the table's lock and receipts are filed. Default: host:port."),
   ...targetOptions,
   partition: partition.optional(),
   columns: z
@@ -91,6 +94,6 @@ export const paloTarget = paloServer.extend({
   properties: properties.default({}).describe('Further Stream Load headers, such as exec_mem_limit.'),
   before: oneOrMany(sqlText)
     .optional()
-    .describe('SQL to run once the input has passed its checks, before any row is sent.'),
+    .describe('SQL to run once, after the input has passed its checks and before any row is sent.'),
   after: oneOrMany(sqlText).optional().describe('SQL to run once the rows are visible.'),
 });

@@ -8,7 +8,7 @@ import { LocalStore } from '../../../../activities/stores/local.js';
 import { address, csvOf, DAILY, ofBatch, onDouble, PLAIN, range } from './support.js';
 
 const [ALL, OLD] = [range(1, 30), range(100, 5)];
-const OVERLOADED = { Status: 'Fail', Message: 'err=-235' };
+const DENIED = { Status: 'Fail', Message: 'Access denied' };
 
 async function resolve(folder: string, answer: string) {
   const journals = join(folder, 'home/state/journals');
@@ -47,12 +47,21 @@ describe('a load whose labels are evicted', () => {
     });
   });
 
-  test("relies on the previous load's label when others write to the table too", async () => {
+  test('sends a lost first batch again unasked, though others write to the table', async () => {
     const doris = await onDouble();
     await doris.load({}, 'old.csv');
+    doris.cluster.evictLabels();
     doris.cluster.loadFaults.push({ at: 'body', drop: true, hold: () => doris.sql('DELETE FROM t WHERE id = 100') });
     await doris.load();
     expect(await doris.ids()).toEqual([...ALL, ...OLD.slice(1)]);
+  });
+
+  test('relies on an untouched table where Doris takes no empty load', async () => {
+    const doris = await onDouble();
+    doris.cluster.takesEmptyLoads = false;
+    doris.cluster.loadFaults.push({ at: 'body', drop: true });
+    await doris.load();
+    expect(await doris.ids()).toEqual(ALL);
   });
 
   test('takes no answer that was given before the question', async () => {
@@ -67,12 +76,12 @@ describe('a load whose labels are evicted', () => {
     const doris = await onDouble(PLAIN, { 'in.csv': csvOf(range(1, 300)) });
     doris.cluster.settings.labelLimit = 5;
     doris.cluster.loadFaults.push(
-      { at: 'body', reply: OVERLOADED, when: ofBatch(100) },
+      { at: 'body', reply: DENIED, when: ofBatch(100) },
       { at: 'body', drop: true, when: ofBatch(250) },
       { at: 'commit', drop: true, when: ofBatch(299) },
     );
     const delivery = await doris.begin({ batch: { rows: 1 } });
-    await expect(delivery.send()).rejects.toThrow('-235');
+    await expect(delivery.send()).rejects.toThrow('Access denied');
     await delivery.finish();
     expect(await doris.ids()).toEqual(range(1, 300));
   });
@@ -166,11 +175,23 @@ test('a dynamic table is overwritten, but says so when it lacks the partition', 
   expect(await doris.ids()).toEqual(ALL);
 });
 
-test("receipts follow the cluster's table, by whatever name the leader is reached", async () => {
+test("receipts outlast a grant, and follow the cluster's name to another leader", async () => {
   const [doris, other] = [await onDouble(), await onDouble()];
-  await doris.load();
-  expect(await doris.load({ host: 'localhost', leaderNodes: address(doris.leader) })).toMatchObject({ written: 0 });
+  const computeNodes = doris.nodes.map(address);
+  doris.cluster.isAdmin = false;
+  await doris.load({ computeNodes });
+  doris.cluster.isAdmin = true;
+  expect(await doris.load({ computeNodes })).toMatchObject({ written: 0 });
+  expect(await doris.load({ host: 'localhost', cluster: address(doris.options) })).toMatchObject({ written: 0 });
   expect(await doris.load(other.options)).toMatchObject({ written: 30 });
+});
+
+test('batches for listed compute nodes need no leader', async () => {
+  const doris = await onDouble();
+  const delivery = await doris.begin({ computeNodes: doris.nodes.map(address) });
+  doris.cluster.statements.length = 0;
+  await delivery.send();
+  expect(doris.cluster.statements).toEqual([]);
 });
 
 describe('before and after', () => {
@@ -183,6 +204,43 @@ describe('before and after', () => {
     expect(await doris.ids()).toEqual(OLD);
     await doris.load(to);
     expect(await doris.ids()).toEqual(ALL.slice(2));
+  });
+
+  describe.each(['append', 'overwrite'])('before an %s', (mode) => {
+    const before = 'DELETE FROM t WHERE id = 100';
+
+    async function setUp() {
+      const doris = await onDouble(PLAIN, { 'none.csv': csvOf([]) });
+      await doris.load({}, 'old.csv');
+      return { ...doris, runs: () => doris.cluster.statements.filter((sql) => sql === before).length };
+    }
+
+    test('has not run if the load is withdrawn, and a refused one blocks nothing', async () => {
+      const doris = await setUp();
+      expect(await (await doris.begin({ mode, before })).abort()).not.toBe('visible');
+      doris.cluster.sqlFaults.push({ matching: /DELETE/, error: 'denied' });
+      await expect(doris.load({ mode, before })).rejects.toThrow('Doris refused statement 1 of before');
+      expect(await doris.ids()).toEqual(OLD);
+      await doris.load({}, 'none.csv', { allowEmpty: true });
+      expect(await doris.ids()).toEqual(OLD);
+    });
+
+    test('runs once, and then counts as a change', async () => {
+      const doris = await setUp();
+      doris.cluster.loadFaults.push({ at: 'body', reply: DENIED });
+      await doris.begin({ mode, before });
+      const delivery = await doris.begin({ mode, before });
+      await expect(delivery.send()).rejects.toThrow('Access denied');
+      expect(await delivery.abort()).toBe('visible');
+      await delivery.finish();
+      expect([doris.runs(), await doris.ids()]).toEqual([1, mode === 'append' ? [...ALL, ...OLD.slice(1)] : ALL]);
+    });
+
+    test('runs for an empty input too', async () => {
+      const doris = await setUp();
+      await doris.load({ mode, before }, 'none.csv', { allowEmpty: true });
+      expect([doris.runs(), await doris.ids()]).toEqual([1, mode === 'append' ? OLD.slice(1) : []]);
+    });
   });
 
   test('a statement whose reply is lost is not repeated unasked', async () => {

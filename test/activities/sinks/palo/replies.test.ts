@@ -63,13 +63,11 @@ test.each([
   '[INTERNAL_ERROR]tablet writer write failed, err=-235',
   'failed to init rowset builder. version count: 2001, exceed limit: 2000',
   '[ANALYSIS_ERROR]TStatus: current running txns on db 1 is 100, larger than limit 100',
-])('asks for a long pause after: %s', async (message) => {
+])('tries again after: %s', async (message) => {
   const doris = await onDouble();
-  doris.cluster.loadFaults.push({ at: 'body', reply: fail(message), when: ofBatch(1) });
-  const delivery = await doris.begin();
-  await expect(delivery.send()).rejects.toMatchObject({ name: 'TransientError', retryAfterMs: 60_000 });
-  doris.cluster.evictLabels();
-  await delivery.finish();
+  const hold = () => doris.cluster.evictLabels();
+  doris.cluster.loadFaults.push({ at: 'body', reply: fail(message), hold, when: ofBatch(1) });
+  await doris.load();
   expect(await doris.ids()).toEqual(ALL);
 });
 
