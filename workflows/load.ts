@@ -1,4 +1,11 @@
-import { continueAsNew, isCancellation, sleep, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  continueAsNew,
+  isCancellation,
+  sleep,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { steps } from './activities.js';
 import {
   type Counts,
@@ -72,7 +79,9 @@ export async function runLoad(input: LoadInput, publish: (report: StepReport) =>
         running({ phase: 'waiting', waitingFor: 'new messages' });
         await sleep(result.nextInMs, { summary: 'waiting for new messages' });
       }
-      if (workflowInfo().continueAsNewSuggested) return { status: 'running', ...about, ...landed };
+      // A new run would not inherit a cancellation, which the next load's first activity reports.
+      if (workflowInfo().continueAsNewSuggested && !CancellationScope.current().consideredCancelled)
+        return { status: 'running', ...about, ...landed };
     }
   } catch (error) {
     const status = isCancellation(error) ? 'cancelled' : 'failed';
