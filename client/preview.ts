@@ -12,6 +12,7 @@ import { sift } from '../activities/rows/sift.js';
 import { stagedRows } from '../activities/rows/staged-rows.js';
 import { openTransform } from '../activities/rows/transforms/index.js';
 import { openSession } from '../activities/sinks/index.js';
+import { requireCheckedColumns } from '../activities/steps/checks.js';
 import { type LoadStep, openLoadStep } from '../activities/steps/load-step.js';
 import { planRequest, shapeOf, stageColumns } from '../activities/steps/plan.js';
 import { openScope } from '../activities/steps/scope.js';
@@ -65,7 +66,9 @@ async function planStep(
   const planned = await (await step.source()).plan(planRequest(step, table, []));
   if (planned.kind === 'nothing' || planned.columns.length === 0) return { parts: [], columns: [], target: [] };
   const columns = await stageColumns(step, planned.columns);
-  return { parts: planned.parts, columns, target: shapeOf(step, { table, columns }).columns };
+  const target = shapeOf(step, { table, columns }).columns;
+  requireCheckedColumns(step.options.checks, target);
+  return { parts: planned.parts, columns, target };
 }
 
 /** Reaches a step's source and target, and checks that their columns fit. Gives where the rows would come from and go. */

@@ -11,6 +11,15 @@ import { bindSelect, exposeInput, withoutValues } from '../rows/transforms/user-
 
 const OFFENDERS_KEPT = 1000;
 
+export function requireCheckedColumns(checks: readonly Check[], columns: readonly { readonly name: string }[]): void {
+  const missing = checks
+    .flatMap(({ unique = [], notNull = [] }) => [...unique, ...notNull])
+    .find((name) => !columns.some((known) => sameName(known.name, name)));
+  if (missing === undefined) return;
+  const names = columns.map(({ name }) => name).join(', ');
+  throw new PermanentError(`A check names the column ${missing}, but the rows have ${names}.`);
+}
+
 /** Runs every check, keeps some of the rows that offend, and says what failed. */
 export async function runChecks(
   checks: readonly Check[],
@@ -19,15 +28,11 @@ export async function runChecks(
   offenders: RejectWriter,
   context: Context,
 ): Promise<string[]> {
+  requireCheckedColumns(checks, input.columns);
   const engine = await Engine.open(context);
   await exposeInput(engine, input, [], context);
   const failures: string[] = [];
 
-  const column = (name: string): string => {
-    if (input.columns.some((known) => sameName(known.name, name))) return identifier(name);
-    const names = input.columns.map((known) => known.name).join(', ');
-    throw new PermanentError(`A check names the column ${name}, but the rows have ${names}.`);
-  };
   const expectNone = async (select: string, name: string | null, reason: string): Promise<void> => {
     const [total] = await engine.rows(`SELECT count(*) AS count FROM (${select})`);
     if (total?.count === 0n) return;
@@ -45,9 +50,9 @@ export async function runChecks(
     if (rows < minRows) failures.push(`minRows is ${formatCount(minRows)}, but there are ${formatCount(rows)}`);
     if (rows > maxRows) failures.push(`maxRows is ${formatCount(maxRows)}, but there are ${formatCount(rows)}`);
     if (unique) {
-      const key = unique.map(column).join(', ');
+      const key = unique.map(identifier).join(', ');
       const same = unique
-        .map((name) => `input.${column(name)} IS NOT DISTINCT FROM repeated.${column(name)}`)
+        .map((name) => `input.${identifier(name)} IS NOT DISTINCT FROM repeated.${identifier(name)}`)
         .join(' AND ');
       await expectNone(
         `SELECT input.* FROM input JOIN (SELECT ${key} FROM input GROUP BY ALL HAVING count(*) > 1) AS repeated ON ${same}`,
@@ -56,7 +61,7 @@ export async function runChecks(
       );
     }
     for (const name of notNull) {
-      await expectNone(`SELECT * FROM input WHERE ${column(name)} IS NULL`, name, `${name} must not be NULL`);
+      await expectNone(`SELECT * FROM input WHERE ${identifier(name)} IS NULL`, name, `${name} must not be NULL`);
     }
     if (sql !== undefined) {
       const {

@@ -87,6 +87,8 @@ export class ConnectionMerger {
   }
 
   #refuse(path: OptionPath, message: string): never {
-    throw new InvalidJobError(this.describe({ path: [...path, 'connection'], message }));
+    // A statement's option is itself named connection.
+    const option = path.at(-1) === 'connection' ? path : [...path, 'connection'];
+    throw new InvalidJobError(this.describe({ path: option, message }));
   }
 }

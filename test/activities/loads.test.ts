@@ -156,6 +156,13 @@ describe('the gate', () => {
     expect(await ids(folder)).toEqual([1]);
   });
 
+  test('refuses a check on a column that the rows lack', async () => {
+    const folder = await testFolder({ 'in/a.csv': csv(1) });
+    await expect(loadDirectly(folder, job('append', { checks: [{ unique: 'idd' }] }))).rejects.toThrow(
+      /names the column idd, but the rows have id, name/,
+    );
+  });
+
   test('runs checks on the transformed rows, and keeps the rows that offend', async () => {
     const folder = await testFolder({ 'in/a.csv': 'id,name\n1,a\n1,b\n2,\n-5,c\n' });
     const transform = [{ sql: 'select * from input where id > 0' }];

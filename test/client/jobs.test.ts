@@ -56,6 +56,8 @@ describe('an invalid job names the file, line, key and remedy', () => {
       `name: a\nsteps:\n  orders: ${LOAD} }\n  y: ${LOAD}, needs: [order] }\n`,
       /job.yaml:4: steps.y.needs: .*Did you mean orders\?/,
     ],
+    [`name: a\ntimezone: UTC\nfrom: { type: file, path: "@[{yyyymmdd}]" }\n${TO}`, /Write MM for the month/],
+    ['name: a\nsql: select 1\nconnection: lake\n', /job.yaml:3: connection: There is no connection named lake/],
     ['', /A job is a map/],
   ])('%j', async (job, message) => {
     await expect(read(job)).rejects.toThrow(message);

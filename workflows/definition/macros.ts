@@ -14,6 +14,9 @@ export function expandMacro(macro: string, base: DateTime): string {
   if (pattern === undefined) {
     throw new PermanentError(`${macro} is not a time macro. Write one like @[{yyyyMMdd}-{1day}].`);
   }
+  const letters = pattern.replace(/'[^']*'/g, '');
+  if (/m/.test(letters) && /[yd]/.test(letters) && !/[MHh]/.test(letters))
+    throw new PermanentError(`In ${macro}, mm is the minute. Write MM for the month.`);
   let time = base;
   for (const [, sign, offset = ''] of offsets.matchAll(/([+-])\s*\{([^{}]*)\}/g)) {
     const [, amount, unit] = OFFSET.exec(offset) ?? [];
