@@ -24,12 +24,12 @@ function dig(json: Json | undefined, ...keys: readonly string[]): Json | undefin
   return json?.kind === 'map' ? dig(json.entries.get(key), ...rest) : undefined;
 }
 
-function asWritten(text: string, filled: Json): Json {
+function asWritten(text: string): Json | undefined {
   try {
     return parseJson(text, '');
   } catch {
     // Some files are JSON only once their variables are filled in.
-    return filled;
+    return undefined;
   }
 }
 
@@ -56,17 +56,17 @@ const shaping = (content: Json | undefined): string => {
 };
 
 export function identify(text: string, filled: Json): Identity {
-  const written = dig(asWritten(text, filled), 'job', 'content');
+  const written = dig(asWritten(text), 'job', 'content');
   const content = dig(filled, 'job', 'content');
   const ifVarying = (spell: typeof spelt): string | undefined =>
     spell(content) === undated(withoutVariables(spell(written))) ? undefined : digest(spell(content));
-  const target = dig(written, 'writer', 'parameter');
+  const target = dig(written ?? content, 'writer', 'parameter');
   const [label = ''] = [['connection', 'table'], ['table'], ['fileName'], ['object']]
     .map((keys) => plain(dig(target, ...keys)))
     .filter((found) => typeof found === 'string');
   const readable = jobNameFrom(`datax-${undated(withoutVariables(label))}`).replace(/[_.-]+$/, '');
   return {
-    name: `${readable}-${digest(undated(spelt(written))).slice(0, 10)}`,
+    name: `${readable}-${digest(undated(spelt(written ?? content))).slice(0, 10)}`,
     variant: ifVarying(spelt),
     shape: ifVarying(shaping)?.slice(0, 10),
   };

@@ -129,6 +129,12 @@ describe("a job's name", () => {
     expect(one?.job.head.params).not.toEqual(two?.job.head.params);
   });
 
+  test('comes with a parameter even if the file is JSON only once it is filled in', () => {
+    const text = dataxJob(mysqlReader({ more: 0 }), printer).replace('"more": 0', '$more');
+    const variant = (id: number) => translateDatax(text, 'f', { variables: { more: `"where": "id = ${id}"` } }).variant;
+    expect(variant(1)).not.toBe(variant(2));
+  });
+
   test('comes with a parameter that tells the nights apart', async () => {
     const [one, two] = await Promise.all(['1', '2'].map((dt) => compile(nightly, { dt })));
     expect(one?.job.head.params).not.toEqual(two?.job.head.params);
