@@ -7,7 +7,7 @@ import type { Context } from '../context.js';
 import type { Entry, Store } from './store.js';
 
 /** The version of every JSON document that Loadline stores: the ledger, staged manifests and table definitions. */
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 
 export async function readBytes(store: Store, path: string): Promise<Buffer> {
   const parts: Buffer[] = [];

@@ -5,7 +5,7 @@ import type { Parser, Survey } from './parser.js';
 import { parserFor } from './parsers.js';
 import { LF } from './scanner.js';
 
-export const MAX_RECORD_BYTES = 64 * 2 ** 20;
+const MAX_RECORD_BYTES = 64 * 2 ** 20;
 const SEGMENT_BYTES = 2 * 2 ** 20;
 /** Held back from the end of what has been read, in case it is the end of the input. */
 const TRAILER_BYTES = 2 ** 16;

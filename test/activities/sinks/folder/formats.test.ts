@@ -1,6 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { outFolder } from './support.js';
+import { loadDirectly } from '../../../support/steps.js';
+import { jobOf, outFolder } from './support.js';
 
 const strings = (...values: (string | null)[]) =>
   `select 1 as n, unnest([${values.map((value) => (value === null ? 'null' : `'${value.replaceAll("'", "''")}'`))}]) as s`;
@@ -109,4 +110,9 @@ test.each([
   [{ otherFiles: 'remove', mode: 'append' }, 'removes nothing'],
 ])('refuses %o', async (to, message) => {
   await expect(write(strings('a'), to)).rejects.toThrow(message);
+});
+
+test('stdout takes a lone NULL, which a file refuses', async () => {
+  const job = { ...jobOf('select null::int as n', {}), to: { type: 'stdout' } };
+  expect(await loadDirectly((await outFolder()).folder, job)).toMatchObject({ written: 1, rejects: [] });
 });
