@@ -1,23 +1,11 @@
 /** What a statement may not say. The engine is confined as well, but it would still tell its settings and paths. */
-import { type SyntaxNode, stringConstant } from './syntax-tree.js';
+import type { SyntaxNode } from './syntax-tree.js';
 
 const ROW_MAKERS = new Set(['range', 'generate_series', 'unnest', 'json_each', 'json_tree', 'repeat', 'repeat_row']);
 const LOOKS_AT_WORKER =
   /^(current_setting|current_query|getenv|get_block_size|json_serialize_plan|write_log|pg_(?!typeof).*)$/;
 
 const outOfReach = (what: string): string => `The SQL can read only the table input, not ${what}.`;
-
-/** In Hive a backslash in a string is an escape. Here the same text is valid, and would quietly match nothing. */
-function hiveEscape(name: string, node: SyntaxNode): string | undefined {
-  const [first, second] = (node.arguments ?? []).map(({ expression }) => stringConstant(expression));
-  const doubled = name.startsWith('regexp_') ? /(?<![\\[])\\\\([dws])/i.exec(second ?? '') : null;
-  if (doubled) {
-    return `A backslash in a string is not doubled here: write \\${doubled[1]} in ${name}, or [\\\\] to match a backslash.`;
-  }
-  const separator = name === 'split' ? second : name === 'concat_ws' ? first : undefined;
-  if (!/^\\./.test(separator ?? '')) return undefined;
-  return `${name} takes '${separator}' as it stands, with no escapes or patterns. Write the separator itself, such as '|', or chr(9) for a tab.`;
-}
 
 export function refusalOf(node: SyntaxNode, withQueries: readonly string[]): string | undefined {
   if (node.type === 'SHOW_REF') return outOfReach('what SHOW, DESCRIBE or SUMMARIZE give');
@@ -32,5 +20,5 @@ export function refusalOf(node: SyntaxNode, withQueries: readonly string[]): str
   }
   const name = node.function_name?.toLowerCase();
   if (name === undefined) return undefined;
-  return LOOKS_AT_WORKER.test(name) ? outOfReach(`${name}()`) : hiveEscape(name, node);
+  return LOOKS_AT_WORKER.test(name) ? outOfReach(`${name}()`) : undefined;
 }

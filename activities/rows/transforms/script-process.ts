@@ -6,7 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { codeOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
 
-const STDERR_BYTES_KEPT = 2000;
+const STDERR_BYTES_SHOWN = 2000;
 
 /**
  * Runs the command, which reaches it as arguments and is never parsed by the shell.
@@ -24,6 +24,8 @@ export interface ScriptProcess {
   readonly command: readonly string[];
   readonly folder: string;
   readonly env: NodeJS.ProcessEnv;
+  /** Values that the end of stderr must not show, whole or in part. */
+  readonly secrets: readonly string[];
   readonly input: Readable;
   readonly output: Writable;
   readonly signal: AbortSignal;
@@ -38,20 +40,36 @@ function failureOf(program: string | undefined, status: number, unread: number):
   return `The script ended with ${counted(unread, 'byte')} of its input unread. It must read to the end.`;
 }
 
+/** Secrets are masked before the text is cut and trimmed, since what is left of one could not be recognised later. */
+function endOf(stderr: Buffer, secrets: readonly string[]): string {
+  const masked = Buffer.from(stderr);
+  for (const secret of secrets) {
+    for (let at = stderr.indexOf(secret); at >= 0; at = stderr.indexOf(secret, at + 1))
+      masked.fill('*', at, at + Buffer.byteLength(secret));
+  }
+  return masked
+    .subarray(-STDERR_BYTES_SHOWN)
+    .toString()
+    .replace(/\*{4,}/g, '***')
+    .trim();
+}
+
 /** Resolves only once all input was read, all output is written and the status is 0. Nothing that it started survives. */
-export async function runScript({ command, folder, env, input, output, signal }: ScriptProcess): Promise<void> {
+export async function runScript(script: ScriptProcess): Promise<void> {
+  const { command, folder, env, secrets, input, output, signal } = script;
   const child = spawn('/bin/sh', ['-c', SUPERVISOR, 'script', ...command], {
     cwd: folder,
     env,
     detached: true,
     stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
   });
+  const bytesKept = STDERR_BYTES_SHOWN + Math.max(0, ...secrets.map((secret) => Buffer.byteLength(secret)));
   let stderr = Buffer.alloc(0);
   child.stderr.on('data', (bytes: Buffer) => {
-    stderr = Buffer.concat([stderr, bytes]).subarray(-STDERR_BYTES_KEPT);
+    stderr = Buffer.concat([stderr, bytes]).subarray(-bytesKept);
   });
   const withStderr = (message: string): string =>
-    stderr.length === 0 ? message : `${message} The end of its stderr:\n${stderr.toString().trim()}`;
+    stderr.length === 0 ? message : `${message} The end of its stderr:\n${endOf(stderr, secrets)}`;
   const endGroup = (): void => void child.stdio[3]?.destroy();
   const [stderrEnded, exited] = [once(child.stderr, 'close', { signal }), once(child, 'exit', { signal })];
   try {

@@ -16,6 +16,7 @@ import { runScript } from './script-process.js';
 import { type InputFault, inputFaults, inputLine, outputLayout } from './script-protocol.js';
 
 const REJECTS_PER_CHUNK = 10_000;
+const SHORTEST_SECRET = 3;
 const READ_BYTES = 2 ** 20;
 /** Node's timers fire at once beyond this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -110,6 +111,9 @@ async function runProcesses(
         command: commandOf(options),
         folder,
         env: { ...inherited, LANG: 'C.UTF-8', TZ: context.timezone, TMPDIR: folder, ...options.env },
+        secrets: Object.values(options.env)
+          .map((value) => value.trim())
+          .filter(({ length }) => length >= SHORTEST_SECRET),
         input: createReadStream(lines, { ...share, highWaterMark: READ_BYTES }),
         output: createWriteStream(output, { highWaterMark: READ_BYTES }),
         signal,

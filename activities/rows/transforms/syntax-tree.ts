@@ -13,6 +13,7 @@ export interface SyntaxNode {
   catalog?: string;
   qualified_name?: { path: string[] };
   arguments?: { expression: SyntaxNode }[];
+  children?: SyntaxNode[];
   column_names?: string[];
   literal?: { kind: string; text: string };
   function?: SyntaxNode;

@@ -7,6 +7,7 @@ import { identifier, literal } from '../sql.js';
 import type { Call } from './functions/call.js';
 import { CLOCK_KEYWORDS } from './functions/clock.js';
 import { FUNCTIONS } from './functions/index.js';
+import { ambiguityOf } from './hive-habits.js';
 import { refusalOf } from './refusals.js';
 import { nodesOf, parseSelect, type SyntaxNode, stringConstant, toSql } from './syntax-tree.js';
 
@@ -70,7 +71,7 @@ function explainBinding(error: unknown, sql: string): string {
 
 /** A failure while the rows were read. DuckDB quotes the value at fault, and rows stay out of a run's history. */
 export function withoutValues(error: unknown): unknown {
-  if (!(error instanceof QueryError) || /^Out of Memory|format_string: /.test(error.message)) return error;
+  if (!(error instanceof QueryError) || /^Out of Memory|format_string: |concat: /.test(error.message)) return error;
   const [firstLine = ''] = withoutStatement(error).split('\n');
   const message = firstLine.replace(/(?<!\w)(?:["'].*|-?\d.*)/, '…');
   const [cast = ''] = /(?<=') to [A-Z][A-Z\d(),]+(?= when|$)/.exec(firstLine) ?? [];
@@ -84,6 +85,8 @@ export function withoutValues(error: unknown): unknown {
  */
 export async function bindSelect(engine: Engine, sql: string, context: Context): Promise<BoundSelect> {
   const tree = await parseSelect(engine, sql);
+  const ambiguity = ambiguityOf(tree);
+  if (ambiguity) throw new PermanentError(ambiguity);
   const macros = new Map<string, string>();
   const scope: Scope = { now: `${literal(context.run.time)}::TIMESTAMPTZ`, define: macros.set.bind(macros) };
   for (const [node, withQueries] of nodesOf(tree)) {

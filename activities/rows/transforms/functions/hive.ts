@@ -4,6 +4,8 @@ import { literal } from '../../sql.js';
 import { type Call, type Expansion, expectArguments, patternArgument } from './call.js';
 
 const DEFAULT_PATTERN = 'yyyy-MM-dd HH:mm:ss';
+const NULL_IN_CONCAT =
+  "concat: an argument is NULL. Write a || b to get NULL, as in Hive, or concat_ws('', a, b) to skip it, as in DuckDB.";
 
 const patternOf = (call: Call): string =>
   literal(toStrftime(call.args.length > 1 ? patternArgument(call, 1) : DEFAULT_PATTERN));
@@ -33,6 +35,9 @@ export const HIVE_FUNCTIONS: Readonly<Record<string, Expansion>> = {
     expectArguments(call, 2);
     return `coalesce(${call.args.join(', ')})`;
   },
+  // The dialects agree until an argument is NULL, and there either answer would be silently wrong for someone.
+  concat: ({ args }) =>
+    args.length > 1 ? `coalesce(${args.join(' || ')}, error(${literal(NULL_IN_CONCAT)}))` : undefined,
   from_unixtime(call) {
     expectArguments(call, 1, 2);
     return formatted(`to_timestamp(trunc(TRY_CAST(${call.args[0]} AS DOUBLE)))`, call);

@@ -113,6 +113,14 @@ test("the script gets the job's zone and variables, and not the worker's secrets
 });
 
 test.each([
+  ['whole', 'printf "key %s" "$KEY"', /stderr:\nkey \*\*\*$/],
+  ['where stderr is cut', 'printf "%s%01990d" "$KEY" 0', /stderr:\n\*\*\*\n0{1990}$/],
+])('a failure does not show a secret from env, %s', async (_, print, message) => {
+  const failing = script(sh(`cat; ${print} >&2; exit 1`), columns('a'), { env: { KEY: 'first line\nsecond line\n' } });
+  await expect(transformed(numbers(1), failing)).rejects.toThrow(message);
+});
+
+test.each([
   ['a non-zero exit', sh('cat; seq 5000 >&2; echo broken >&2; exit 3'), {}, /status 3.*\n5000\nbroken$/s],
   ['a crash', sh('kill -s KILL $$'), {}, /status 137/],
   ['unread input', sh('read line; echo $line'), {}, /4 bytes of its input unread/],

@@ -8,7 +8,7 @@ import { bindSelect, exposeInput } from '../../../../activities/rows/transforms/
 import { STRING } from '../../../../workflows/definition/column-types.js';
 import { filesUnder, testFolder } from '../../../support/folder.js';
 import { attemptIn } from '../../../support/steps.js';
-import { RUN_TIME, selected, transformed } from './support.js';
+import { evaluated, RUN_TIME, selected, transformed } from './support.js';
 
 test.each([
   'select a from input;',
@@ -26,6 +26,26 @@ test.each([
 test('constants keep their exact values', async () => {
   const sql = String.raw`select 9007199254740993::varchar as a, 0.10::varchar as b, 'it''s \' as c, e'\t' as d from input`;
   expect(await selected(sql)).toEqual([{ a: '9007199254740993', b: '0.10', c: "it's \\", d: '\t' }]);
+});
+
+test('takes what Hive and DuckDB agree on, and each spelling that a refusal offers', async () => {
+  const cases = [
+    ["concat(a, '-', 2, date '2026-01-02')", '1-22026-01-02'],
+    ["get_json_object(concat('[', a, ']'), '$[0]')", '1'],
+    ["to_date(concat('2026-01-0', a))", '2026-01-01'],
+    ["case when a is null then concat(a, null) else 'unused' end", 'unused'],
+    ["concat_ws('', a, null)", '1'],
+    ["regexp_replace('a-b-c', '-', '', 'g')", 'abc'],
+    ["regexp_replace('a-b-c', '-', '', '')", 'ab-c'],
+    ["regexp_replace('007', '^0+', '')", '7'],
+    ["regexp_extract('id=7', '[0-9]+')", '7'],
+    ["split('a|b', '|')", '[a, b]'],
+    ["'[7]'::json -> 0", '7'],
+    ["date_part('dow', date '2026-01-04')", '0'],
+  ];
+  expect(await evaluated(cases.map(([sql = '']) => sql))).toEqual(cases);
+  const grouped = "select concat(a, 'x') as b, concat(count(*), '!') as n from input group by concat(a, 'x')";
+  expect(await selected(grouped)).toEqual([{ b: '1x', n: '1!' }]);
 });
 
 test('a column wins over a keyword for the time', async () => {
@@ -58,6 +78,17 @@ test.each([
   [String.raw`select 'it\'s' as a from input`, /as ''/],
   [String.raw`select regexp_extract(a, '(\\d+)', 1) as a from input`, /write \\d/],
   [String.raw`select split(a, '\t') as a from input`, /chr\(9\)/],
+  ["select split(a, ',')[1] as a from input", /string_split/],
+  ["select p[2] as a from (select split(a, ',') as p from input)", /string_split/],
+  ["select split(a, '[,;]') as a from input", /regexp_split_to_array/],
+  ["select string_split(a, ',')[0] as a from input", /start at 1/],
+  ["select regexp_replace(a, '-', '') as a from input", /'g' for every match/],
+  ["select regexp_replace(a, '(.)', '$1', 'g') as a from input", /not \$1/],
+  ["select regexp_extract(a, 'id=(.*)') as a from input", /1 for the group/],
+  ['select substr(a, 0, 10) as a from input', /Start from 1/],
+  ['select log(a::int) as a from input', /ln or log10/],
+  ['select dayofweek(a::date) as a from input', /Sunday/],
+  ["select concat(a, nullif(a, '1')) as a from input", /a \|\| b to get NULL/],
   ['select b from input lateral view explode(a) t as b', /unnest/],
   ['select date_format(a, a) as a from input', /must be a constant/],
   ["select date_format(a, 'YYYY') as a from input", /not a date field/],
