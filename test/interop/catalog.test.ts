@@ -185,6 +185,39 @@ describe("a table of Loadline's own", () => {
   });
 });
 
+describe('a SET LOCATION that arrives after later loads', () => {
+  async function pointedBack() {
+    const target = await setUp({ mode: 'overwrite' });
+    const late = await target.begin('a\nlate\n');
+    const sent = vi.spyOn(HiveSession.prototype, 'query');
+    onTestFinished(() => sent.mockRestore());
+    await late.finish();
+    const [statement = ''] = sent.mock.calls.flat().filter((sql) => sql.includes('SET LOCATION'));
+    return { ...target, late, arrive: () => hive.sql(statement) };
+  }
+
+  test('is undone by its own attempt, or else by the next load', async () => {
+    const { load, rows, late, arrive } = await pointedBack();
+    for (const value of ['newer', 'newest']) await load(`a\n${value}\n`);
+    await arrive();
+    expect(await rows()).toEqual(['late']);
+    await late.receipt();
+    expect(await rows()).toEqual(['newest']);
+    await arrive();
+    await load('a\nmore\n', { mode: 'append' });
+    expect(await rows()).toEqual(['more', 'newest']);
+  });
+
+  test('is undone by the overwrite that it interrupts', async () => {
+    const { begin, rows, arrive } = await pointedBack();
+    const next = await begin('a\nnewer\n');
+    await next.commit();
+    await arrive();
+    await next.finish();
+    expect(await rows()).toEqual(['newer']);
+  });
+});
+
 describe('a table that Hive made', () => {
   test('keeps its columns, delimiter and NULL, and counts what was appended', async () => {
     const { table, load, rows } = await setUp({ partition: { month: '01' } });

@@ -1,4 +1,7 @@
-import { faultSuite } from '../faults/suite.js';
+import { describe, test } from 'vitest';
+import { useCluster } from '../faults/cluster.js';
+import { faultSuite, runScenario, seeded } from '../faults/suite.js';
+import type { Subject } from '../faults/trial.js';
 import { startHdfs } from '../services/hdfs.js';
 import { startHive } from '../services/hive.js';
 import { useService } from '../support/service.js';
@@ -7,19 +10,39 @@ import { hdfsFolder } from '../targets/hdfs.js';
 
 const common = { sendsBatches: true, isSlow: true } as const;
 
-faultSuite([
-  {
+describe('on Hive', () => {
+  const subject: Subject = {
     name: 'hive, with a catalog',
     make: catalogPartition(useService(() => startHive())),
     guarantees: { append: 'piecewise', overwrite: 'atomic' },
     protocol: 'tcp',
     ...common,
-  },
-  {
-    name: 'hdfs',
-    make: hdfsFolder(useService(startHdfs)),
-    guarantees: { append: 'piecewise', overwrite: 'piecewise' },
-    protocol: 'http',
-    ...common,
-  },
-]);
+  };
+
+  describe('an overwrite is all old or all new after kill -9', () => {
+    const cluster = useCluster();
+    test.each([
+      ['end', 'commit'],
+      ['start', 'commit'],
+      ['end', 'clearPartition'],
+      ['end', 'begin'],
+      ['start', 'sendBatch'],
+      ['start', 'receipt'],
+    ] as const)('at the %s of %s', (edge, step) =>
+      runScenario(cluster, { subject, mode: 'overwrite', fault: 'worker killed', step, edge, random: seeded(step) }),
+    );
+  });
+
+  describe('under any fault', () => faultSuite([subject]));
+});
+
+describe('on HDFS', () =>
+  faultSuite([
+    {
+      name: 'hdfs',
+      make: hdfsFolder(useService(startHdfs)),
+      guarantees: { append: 'piecewise', overwrite: 'piecewise' },
+      protocol: 'http',
+      ...common,
+    },
+  ]));

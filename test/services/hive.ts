@@ -109,7 +109,12 @@ export async function startHive({ timezone = 'UTC', transactions = false } = {})
     }),
   });
   const classPath = [join(folder, 'conf'), join(lib, `hive-exec-${VERSION}.jar`), join(lib, '*')].join(':');
-  const properties = [`-Dhive.log.dir=${folder}`, `-Duser.timezone=${timezone}`, '-Dderby.system.durability=test'];
+  const properties = [
+    `-Dhive.log.dir=${folder}`,
+    '-Dhive.log.level=WARN',
+    `-Duser.timezone=${timezone}`,
+    '-Dderby.system.durability=test',
+  ];
   const server = await startServer(
     program,
     ['-Xmx1g', ...JVM_FLAGS, ...properties, '-cp', classPath, 'org.apache.hive.service.server.HiveServer2'],

@@ -36,10 +36,14 @@ export function catalogTable(
   const { store } = warehouse.place;
   const catalog = new Catalog(catalogOptions, warehouse.place, context);
   const loads = warehouse.loadsFolder(table);
+  const replaced = new ReplacedLoads({ store, root: loads });
   const alter = (partition: Partition): string => `ALTER TABLE ${catalog.name(table)} ${partitionClause(partition)}`;
   const describe = (partition: Partition): string => [catalog.url(table), ...partitionFolders(partition)].join('/');
   const liveFolder = async (partition: Partition): Promise<string | undefined> =>
     catalog.pathOf((await catalog.describe(table, partition))?.location);
+
+  /** The table as `read` last found it. Describing one is most of what a small load asks of Hive. */
+  let whole: Description | undefined;
 
   function checkWritable({ location, otherTypes }: Description): void {
     if (location === undefined) throw new PermanentError(`${table} is a view. Load into a table.`);
@@ -50,12 +54,24 @@ export function catalogTable(
     }
   }
 
-  async function chooseRoute({ id, hidden, partition, definition }: Passage): Promise<Route> {
+  /**
+   * Undoes a late `SET LOCATION`, which Hive cannot refuse, and gives the partition as it then is. An overwrite notes what
+   * it replaced and then looks here, and a late attempt sends its statement and then looks, so one of them sees both.
+   */
+  async function pointAtLatest(partition: Partition): Promise<Description | undefined> {
     const current = await catalog.describe(table, partition);
+    const latest = await replaced.successor(await catalog.pathOf(current?.location), partition);
+    if (latest === undefined) return current;
+    await catalog.run(`${alter(partition)} SET LOCATION ${await catalog.location(latest)}`);
+    // This statement can be late too.
+    return pointAtLatest(partition);
+  }
+
+  async function chooseRoute({ id, hidden, partition, definition }: Passage): Promise<Route> {
+    const current = await pointAtLatest(partition);
     const previous = await catalog.pathOf(current?.location);
     const byInsert = { kind: 'insert', folder: join(hidden.folder, 'rows') } as const;
     // A partition keeps the format and the columns that its table had when it was made.
-    const whole = await catalog.describe(table);
     if (mode === 'append' && current && current.encoding !== whole?.encoding) {
       throw new PermanentError(
         `${describe(partition)} is stored in another format than its table now is, so new files could not be read beside its old ones. Overwrite it first.`,
@@ -84,25 +100,23 @@ export function catalogTable(
           : `${alter(partition)} SET LOCATION ${location}`,
       ),
     );
-    if ((await liveFolder(partition)) !== folder)
-      throw new TransientError(`Hive was asked to point ${describe(partition)} at ${location}, but points elsewhere.`);
   }
 
   return {
     lock: catalog.url(table),
     describe,
     async read() {
-      const existing = await catalog.describe(table);
-      if (!existing) return undefined;
-      checkWritable(existing);
-      const { columns, partitionBy, storage, description, appid, isForeign } = existing;
+      whole = await catalog.describe(table);
+      if (!whole) return undefined;
+      checkWritable(whole);
+      const { columns, partitionBy, storage, description, appid, isForeign } = whole;
       return { columns, partitionBy, storage, description, appid, isForeign };
     },
     async check(partition) {
       partitionClause(partition);
       await catalog.location(loads);
       const folder = warehouse.tableFolder(table);
-      if ((await catalog.describe(table)) || (await listTree(store, folder, isHidden)).length === 0) return;
+      if (whole || (await listTree(store, folder, isHidden)).length === 0) return;
       throw new PermanentError(
         `Hive has no table ${table}, but ${store.url(folder)} holds files. Create the table over them in Hive, or choose another name.`,
       );
@@ -131,12 +145,18 @@ export function catalogTable(
         await point(passage, folder);
       }
       if (kind === 'insert') return insert(catalog, options, passage, context);
-      if ((await catalog.describe(table, partition))?.trustsStatistics)
-        await catalog.run(`${alter(partition)} UPDATE STATISTICS SET ('numRows'='-1')`);
+      const result = await catalog.describe(table, partition);
+      if (kind === 'point' && (await catalog.pathOf(result?.location)) !== folder)
+        throw new TransientError(
+          `Hive was asked to point ${describe(partition)} at ${store.url(folder)}, but points elsewhere.`,
+        );
+      if (result?.trustsStatistics) await catalog.run(`${alter(partition)} UPDATE STATISTICS SET ('numRows'='-1')`);
     },
-    async clear({ partition }, { previous }) {
-      const replaced = new ReplacedLoads({ store, root: loads });
-      if (previous !== undefined) await replaced.add(previous, partition);
+    async clear({ partition }, { folder, previous }) {
+      if (previous !== undefined) {
+        await replaced.add(previous, folder, partition);
+        await pointAtLatest(partition);
+      }
       await replaced.removeOlderThan(catalogOptions.keepReplaced, liveFolder);
     },
     async abort({ hidden }, { kind, folder }) {
@@ -144,6 +164,11 @@ export function catalogTable(
       await store.removeFolder(folder);
       return true;
     },
-    sweep: (delivery) => dropStagingTable(catalog, delivery),
+    async sweep(delivery) {
+      // Only an attempt that outlived a later load finds its own folder replaced.
+      if (await replaced.successor(join(loads, delivery.id), delivery.partition))
+        await pointAtLatest(delivery.partition);
+      await dropStagingTable(catalog, delivery);
+    },
   };
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { readDocument, writeDocument } from '../../stores/files.js';
 import { baseName, isHidden, join, type Place, parentOf } from '../../stores/store.js';
 import type { Partition } from './partition.js';
@@ -5,6 +6,8 @@ import type { Partition } from './partition.js';
 interface Replacement {
   readonly partition: Partition;
   readonly replacedAt: number;
+  /** The folder that took its place. */
+  readonly by: string;
 }
 
 /**
@@ -19,10 +22,18 @@ export class ReplacedLoads {
   }
 
   /** A folder that Loadline did not make may be another table's too, and is left alone. */
-  async add(folder: string, partition: Partition): Promise<void> {
-    if (parentOf(folder) !== this.loads.root) return;
-    const note: Replacement = { partition, replacedAt: Date.now() };
+  async add(folder: string, by: string, partition: Partition): Promise<void> {
+    if (parentOf(folder) !== this.loads.root || folder === by) return;
+    const note: Replacement = { partition, replacedAt: Date.now(), by };
     await writeDocument(this.loads.store, join(this.#notes, baseName(folder)), note);
+  }
+
+  /** The folder that has taken this one's place in the partition, through however many overwrites. */
+  async successor(folder: string | undefined, partition: Partition): Promise<string | undefined> {
+    if (folder === undefined || parentOf(folder) !== this.loads.root) return undefined;
+    const note = await readDocument<Replacement>(this.loads.store, join(this.#notes, baseName(folder)));
+    if (!note || !isDeepStrictEqual(note.partition, partition)) return undefined;
+    return (await this.successor(note.by, partition)) ?? note.by;
   }
 
   async removeOlderThan(

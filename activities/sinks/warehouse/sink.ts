@@ -74,7 +74,7 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
   async function sweep(delivery: Pick<Delivery<Facts>, 'id' | 'journal'>): Promise<void> {
     const hidden = hiddenArea(delivery);
     try {
-      await table.sweep?.({ id: delivery.id, hidden });
+      await table.sweep?.({ id: delivery.id, hidden, partition });
     } finally {
       await store.destroyArea(hidden);
     }

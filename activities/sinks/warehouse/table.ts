@@ -17,17 +17,17 @@ export interface Table<Route extends { readonly folder: string } = { readonly fo
   /** For people: where a partition is. */
   describe(partition: Partition): string;
   read(): Promise<TableDefinition | undefined>;
-  /** Reads only. Throws a `PermanentError` if the partition cannot be loaded. */
+  /** Follows `read`, and only reads. Throws a `PermanentError` if the partition cannot be loaded. */
   check?(partition: Partition): Promise<void>;
   /** Creates the table, or changes it from `existing`. */
   define(definition: TableDefinition, existing: TableDefinition | undefined): Promise<void>;
-  /** The route's `folder` is where the delivery's files are to be published. */
+  /** Follows `read`. The route's `folder` is where the delivery's files are to be published. */
   route(passage: Passage): Promise<Route>;
   /** Shows the rows to readers, unless that is done. `publishFiles` puts the files in the route's folder. */
   commit(passage: Passage, route: Route, publishFiles: () => Promise<void>): Promise<void>;
   clear(passage: Passage, route: Route): Promise<void>;
   /** As `Sink.abort`. */
   abort?(passage: Passage, route: Route): Promise<boolean>;
-  /** Removes whatever the delivery made outside its hidden area and did not publish. */
-  sweep?(delivery: Pick<Passage, 'id' | 'hidden'>): Promise<void>;
+  /** Removes whatever the delivery made outside its hidden area and did not publish. A late attempt ends with this too. */
+  sweep?(delivery: Pick<Passage, 'id' | 'hidden' | 'partition'>): Promise<void>;
 }
