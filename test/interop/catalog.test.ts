@@ -1,6 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import * as attempts from '../../activities/attempt.js';
 import { freshId } from '../../activities/digest.js';
 import { HiveSession } from '../../activities/hive/session.js';
 import { Journal } from '../../activities/ledger/journal.js';
@@ -190,18 +191,27 @@ describe('a SET LOCATION that arrives after later loads', () => {
     const target = await setUp({ mode: 'overwrite' });
     const late = await target.begin('a\nlate\n');
     const sent = vi.spyOn(HiveSession.prototype, 'query');
-    onTestFinished(() => sent.mockRestore());
+    const { withAttempt } = attempts;
+    const ifLate = vi.fn();
+    vi.spyOn(attempts, 'withAttempt').mockImplementationOnce((environment, hooks, work) =>
+      withAttempt(environment, { ...hooks, ifLate }, work),
+    );
+    onTestFinished(() => void vi.restoreAllMocks());
+    await late.commit();
     await late.finish();
     const [statement = ''] = sent.mock.calls.flat().filter((sql) => sql.includes('SET LOCATION'));
-    return { ...target, late, arrive: () => hive.sql(statement) };
+    async function wake() {
+      for (const [cleanUp] of ifLate.mock.calls) await attemptIn(target.folder, cleanUp);
+    }
+    return { ...target, wake, arrive: () => hive.sql(statement) };
   }
 
   test('is undone by its own attempt, or else by the next load', async () => {
-    const { load, rows, late, arrive } = await pointedBack();
+    const { load, rows, wake, arrive } = await pointedBack();
     for (const value of ['newer', 'newest']) await load(`a\n${value}\n`);
     await arrive();
     expect(await rows()).toEqual(['late']);
-    await late.receipt();
+    await wake();
     expect(await rows()).toEqual(['newest']);
     await arrive();
     await load('a\nmore\n', { mode: 'append' });
