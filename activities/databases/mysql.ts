@@ -17,7 +17,7 @@ const PASSING_ERRORS = new Set([1021, 1040, 1053, 1114, 1203, 1205, 1213, 1290, 
 export const mysqlIdentifier = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
 
 /** Text that reads the same whether or not the session takes backslashes for escapes. */
-export const mysqlLiteral = (text: string): string =>
+const mysqlLiteral = (text: string): string =>
   /[\\\0]/.test(text) ? `_utf8mb4 X'${Buffer.from(text).toString('hex')}'` : `'${text.replaceAll("'", "''")}'`;
 
 export const mysqlQuoting: Quoting = { identifier: mysqlIdentifier, literal: mysqlLiteral };

@@ -14,7 +14,7 @@ export type PostgresServer = Omit<ServerOptions<'postgres'>, 'type'>;
 /** A lost connection, a deadlock, a lack of resources, a shutdown, a failing disk, a lock wait, a standby. */
 const PASSING_STATES = /^(08|40|53|57|58|55P03|55006|25006|25P03)/;
 
-export const postgresQuoting: Quoting = { identifier: pg.escapeIdentifier, literal: pg.escapeLiteral };
+const postgresQuoting: Quoting = { identifier: pg.escapeIdentifier, literal: pg.escapeLiteral };
 
 /** Rows must stay out of Temporal's history, so the error's detail is dropped, and so is a value that it quotes. */
 function describeRefusal({ code = '', message, where = '' }: pg.DatabaseError): string {

@@ -61,7 +61,7 @@ export function tableTarget(options: Located, defaultSchema?: string): Target {
 }
 
 /** The columns that a load may write, in the order of `columns` if the job has that. */
-export function writableColumns(all: readonly TableColumn[], options: TableOptions): TableColumn[] {
+function writableColumns(all: readonly TableColumn[], options: TableOptions): TableColumn[] {
   const writable = all.filter(({ isGenerated }) => !isGenerated);
   if (!options.columns) return writable;
   const listed = [...options.columns.map(unquote), ...Object.keys(options.partition ?? {})].map((name) => {

@@ -35,7 +35,7 @@ export interface Relation {
 }
 
 /** SQL about a column that is read onwards. Positions are the text of `value`. */
-export interface Cursor {
+interface Cursor {
   readonly value: string;
   above(position: string): string;
   upTo(position: string): string;

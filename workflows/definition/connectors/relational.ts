@@ -61,7 +61,7 @@ export const mysqlTarget = mysqlServer.extend(writing).superRefine(checkTableOpt
 
 export const postgresTarget = postgresServer.extend(writing).superRefine(checkTableOptions);
 
-export type Lag = { readonly keys: bigint } | { readonly milliseconds: number };
+type Lag = { readonly keys: bigint } | { readonly milliseconds: number };
 
 const lag = parsed((value): Lag | undefined => {
   if (/^\d+$/.test(value)) return { keys: BigInt(value) };
