@@ -1,11 +1,14 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import type { Context } from '../../activities/context.js';
 import type { Position } from '../../activities/sources/kafka/offsets.js';
 import { openKafka } from '../../activities/sources/kafka/source.js';
 import type { PlanRequest } from '../../activities/sources/source.js';
+import { openSession } from '../../client/session.js';
+import { temporalProgram } from '../../worker/embedded/binary.js';
 import { kafkaSource } from '../../workflows/definition/connectors/kafka.js';
+import { ofBatch, onDouble } from '../activities/sinks/palo/support.js';
 import { type Kafka, startKafka } from '../services/kafka.js';
-import { freePort, until } from '../services/process.js';
+import { freePort, startServer, until } from '../services/process.js';
 import { testFolder } from '../support/folder.js';
 import { useProject } from '../support/project.js';
 import { attemptIn, loadDirectly } from '../support/steps.js';
@@ -245,5 +248,57 @@ describe('through the command', () => {
     await topic.send(events(ids(sent, sent + 600), 3));
     expect(await project.run(job)).toMatchObject({ status: 'completed', steps: { load: { written: 600 } } });
     expect(await select('id, name')).toEqual(ids(0, sent + 600).map((id) => ({ id: `${id}`, name: `名 ${id}` })));
+  }, 400_000);
+
+  test('an endless stream continues as new with its counts, and a cancel in mid-load ends it after that load', async () => {
+    const [topic, doris, port] = await Promise.all([kafka.topic(), onDouble(), freePort()]);
+    // This server suggests a new run after every load.
+    const flags = [
+      '--headless',
+      '--port',
+      `${port}`,
+      '--dynamic-config-value',
+      'limit.historyCount.suggestContinueAsNew=5',
+    ];
+    const program = await temporalProgram(project.env, () => {});
+    const server = await startServer(program, ['server', 'start-dev', '--ip', '127.0.0.1', ...flags], port);
+    onTestFinished(() => server.stop());
+    const env = { TEMPORAL_ADDRESS: `127.0.0.1:${port}`, LOADLINE_KEY: Buffer.alloc(32, 7).toString('base64') };
+    const session = await openSession({ variables: { ...project.env, ...env } });
+    onTestFinished(() => session.close());
+    const worker = project.spawn(['worker'], env);
+    onTestFinished(() => void worker.child.kill('SIGKILL'));
+    const file = await project.write('endless.yaml', {
+      name: 'endless',
+      ...doris.job({ batch: { rows: 10, interval: '1s' } }),
+      from: jobOf(topic.name, { until: 'never' }).from,
+    });
+    await topic.send(events(ids(0, 5)));
+    const command = project.spawn(['run', file, '--json'], env);
+    onTestFinished(() => void command.child.kill('SIGKILL'));
+    const { workflow } = session.client;
+    await until('a new run', async () => {
+      if (command.child.exitCode !== null) throw new Error(command.output.stderr);
+      return (await workflow.count("ExecutionStatus = 'ContinuedAsNew'")).count > 0;
+    });
+
+    const [{ run }] = await project.json(['runs', 'endless'], env);
+    const isCancelling = async () =>
+      (await workflow.getHandle(`${run}/load`).fetchHistory()).events?.some(
+        (event) => event.requestCancelExternalWorkflowExecutionInitiatedEventAttributes,
+      );
+    const hold = () =>
+      workflow
+        .getHandle(run)
+        .cancel()
+        .then(() => until('the cancel to arrive', isCancelling));
+    doris.cluster.loadFaults.push({ at: 'commit', hold, when: ofBatch(1) });
+    await (await topic.begin('a', events(ids(5, 35)))).commit();
+    await until('the run to end', () => command.child.exitCode !== null);
+    expect(JSON.parse((await command.exited).stdout)).toMatchObject({
+      status: 'cancelled',
+      steps: { load: { written: 35, error: { targetChanged: true } } },
+    });
+    expect(await doris.ids()).toEqual(ids(0, 35));
   }, 400_000);
 });

@@ -1,5 +1,4 @@
 /** What a cluster holds: one database's tables, its transactions, and the faults that a test has queued. */
-import { randomInt } from 'node:crypto';
 import { compare, type DorisColumn } from './values.js';
 
 export type Row = (string | null)[];
@@ -83,7 +82,6 @@ export interface ClusterOptions {
 }
 
 export class Cluster {
-  readonly id = randomInt(2 ** 31);
   readonly settings: Required<ClusterOptions>;
   readonly tables = new Map<string, Table>();
   /** Finished transactions are in the order in which they finished. */
@@ -95,7 +93,7 @@ export class Cluster {
   readonly loads: LoadRecord[] = [];
   readonly statements: string[] = [];
   backends: { port: number; alive: boolean }[] = [];
-  /** Whether the account may run SHOW BACKENDS and SHOW FRONTENDS. */
+  /** Whether the account may run SHOW BACKENDS. */
   isAdmin = true;
   hasGroupCommit = false;
   /** Old versions fail a load without rows. */

@@ -137,8 +137,6 @@ export function execute(cluster: Cluster, statement: string): Result | undefined
           cluster.backends.map(({ port, alive }, id) => [id, '127.0.0.1', 9050, 9060, port, 8060, alive, false]),
         ),
       ),
-    'SHOW FRONTENDS': () =>
-      asAdmin(result('Name Host Role IsMaster ClusterId', [['fe', '127.0.0.1', 'FOLLOWER', true, cluster.id]])),
     [`SHOW TABLES(?: LIKE (${STRING}))?`]: (like = '%') => {
       const pattern = new RegExp(`^${unquote(like).replaceAll('_', '.').replaceAll('%', '.*')}$`);
       const names = [...cluster.tables.keys()].filter((name) => pattern.test(name));
