@@ -53,7 +53,8 @@ describe('workers that share too little', () => {
       await cluster.killWorker(pid);
       await cluster.replenish();
     };
-    const job = { name: 'handed', from, to: { type: 'hive', table: 't', mode: 'append' }, retry: { heartbeat: '3s' } };
+    const to = { type: 'file', path: 'out', mode: 'append' };
+    const job = { name: 'handed', from, to, retry: { heartbeat: '3s' } };
     return (await cluster.loadline.run(await project.write('job.yaml', job))).steps.load?.error?.message;
   }
 
