@@ -43,5 +43,3 @@ export async function startDoris({ computeNodes = 2, ...settings }: ClusterOptio
     },
   };
 }
-
-export type Doris = Awaited<ReturnType<typeof startDoris>>;
