@@ -18,7 +18,8 @@ import { sealJob } from '../../client/jobs/seal.js';
 import { readSettings } from '../../client/jobs/settings.js';
 import { NO_ROWS, type Run, type StageResult } from '../../workflows/definition/contract.js';
 
-const key = new DeploymentKey('a key for direct steps');
+export const DIRECT_KEY = 'a key for direct steps';
+const key = new DeploymentKey(DIRECT_KEY);
 
 export function attemptIn<T>(folder: string, work: (attempt: Attempt) => Promise<T>) {
   return withAttempt(
