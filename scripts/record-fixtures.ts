@@ -4,18 +4,26 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { defaultPayloadConverter } from '@temporalio/common';
-import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { stringify } from 'yaml';
 import { openSession } from '../client/session.js';
 import { run } from '../test/services/programs.js';
-import { FIXTURE_FOLDER as folder, FIXTURE_JOB } from '../test/support/fixture.js';
+import { FIXTURE_JOB, FIXTURE_FOLDER as folder } from '../test/support/fixture.js';
 import { DIRECT_KEY, openSteps } from '../test/support/steps.js';
 
 const destination = join('test/fixtures', JSON.parse(await readFile('package.json', 'utf8')).version);
-const variables = { ...process.env, LOADLINE_HOME: join(folder, 'home'), LOADLINE_KEY: DIRECT_KEY, LOADLINE_PORT: '0', LOADLINE_UI_PORT: '0' };
+const variables = {
+  ...process.env,
+  LOADLINE_HOME: join(folder, 'home'),
+  LOADLINE_KEY: DIRECT_KEY,
+  LOADLINE_PORT: '0',
+  LOADLINE_UI_PORT: '0',
+};
 // Some of the runs are meant to fail.
 const loadline = (...args: string[]): Promise<unknown> =>
-  run(process.execPath, [join(process.cwd(), 'dist/client/bin.cjs'), ...args], { cwd: folder, env: variables }).catch(() => {});
+  run(process.execPath, [join(process.cwd(), 'dist/client/bin.cjs'), ...args], { cwd: folder, env: variables }).catch(
+    () => {},
+  );
 
 async function write(name: string, content: string | object): Promise<string> {
   await writeFile(join(folder, name), typeof content === 'string' ? content : stringify(content));
@@ -35,28 +43,60 @@ await open?.commit();
 await run('tar', ['-czf', join(destination, 'stored.tar.gz'), '-C', folder, 'in', 'home/state', 'home/warehouse']);
 
 await write('loadline.yaml', { connections: { lake: { type: 'hive', maxLoads: 1 } } });
-const step = (table: string, more: object = {}): object => ({ from: FIXTURE_JOB.from, rejects: FIXTURE_JOB.rejects, to: { connection: 'lake', table, mode: 'overwrite' }, ...more });
+const step = (table: string, more: object = {}): object => ({
+  from: FIXTURE_JOB.from,
+  rejects: FIXTURE_JOB.rejects,
+  to: { connection: 'lake', table, mode: 'overwrite' },
+  ...more,
+});
 const steps = {
   checked: step('checked', { transform: [{ sql: 'select * from input' }], checks: [{ unique: 'id' }] }),
   refused: step('refused', { rejects: { max: 0 } }),
   waited: step('waited', { from: { type: 'file', path: 'none', waitFor: { timeout: '1s' } } }),
   skipped: step('skipped', { needs: 'refused' }),
 };
-await loadline('run', await write('steps.yaml', { name: 'steps', timezone: 'UTC', deadline: '00:00', after: 'stored', steps }));
-await loadline('backfill', await write('daily.yaml', { name: 'daily', ...step('daily') }), '--from', '2026-01-01', '--to', '2026-01-02', '--detach');
+await loadline(
+  'run',
+  await write('steps.yaml', { name: 'steps', timezone: 'UTC', deadline: '00:00', after: 'stored', steps }),
+);
+await loadline(
+  'backfill',
+  await write('daily.yaml', { name: 'daily', ...step('daily') }),
+  '--from',
+  '2026-01-01',
+  '--to',
+  '2026-01-02',
+  '--detach',
+);
 
 const { client, deployment, close } = await openSession({ variables });
-const { history } = await client.workflowService.getWorkflowExecutionHistory({ namespace: 'default', execution: { workflowId: `deliver ${join(folder, 'home/warehouse/stored')}` } });
+const { history } = await client.workflowService.getWorkflowExecutionHistory({
+  namespace: 'default',
+  execution: { workflowId: `deliver ${join(folder, 'home/warehouse/stored')}` },
+});
 const [payload = {}] = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
-const { ref, outline } = defaultPayloadConverter.fromPayload<{ ref: object; outline: { target: { lock: string } } }>(payload);
-await client.workflow.execute('settle', { workflowId: 'settle', taskQueue: deployment.queue, args: [ref, outline, outline.target.lock] });
-for await (const { workflowId } of client.workflow.list({ query: "WorkflowType = 'backfill'" })) await client.workflow.getHandle(workflowId).result();
+const { ref, outline } = defaultPayloadConverter.fromPayload<{ ref: object; outline: { target: { lock: string } } }>(
+  payload,
+);
+await client.workflow.execute('settle', {
+  workflowId: 'settle',
+  taskQueue: deployment.queue,
+  args: [ref, outline, outline.target.lock],
+});
+for await (const { workflowId } of client.workflow.list({ query: "WorkflowType = 'backfill'" }))
+  await client.workflow.getHandle(workflowId).result();
 
 const recorded: object[] = [];
 for await (const { workflowId, runId } of client.workflow.list()) {
-  recorded.push({ workflowId, history: JSON.parse(historyToJSON(await client.workflow.getHandle(workflowId, runId).fetchHistory())) });
+  recorded.push({
+    workflowId,
+    history: JSON.parse(historyToJSON(await client.workflow.getHandle(workflowId, runId).fetchHistory())),
+  });
 }
-await writeFile(join(destination, 'histories.json.gz'), gzipSync(JSON.stringify(recorded).replaceAll(`@${hostname()}`, '@host')));
+await writeFile(
+  join(destination, 'histories.json.gz'),
+  gzipSync(JSON.stringify(recorded).replaceAll(`@${hostname()}`, '@host')),
+);
 await close();
 await loadline('server', 'stop');
 await rm(folder, { recursive: true });

@@ -2,7 +2,7 @@
 import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { historyFromJSON } from '@temporalio/common/lib/proto-utils.js';
+import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
 import { Worker } from '@temporalio/worker';
 import { describe, expect, test } from 'vitest';
 import { Rejects } from '../activities/ledger/rejects.js';
@@ -10,10 +10,10 @@ import { RunReceipts } from '../activities/ledger/run-receipts.js';
 import { LocalStore } from '../activities/stores/local.js';
 import { withLock } from '../worker/embedded/process-lock.js';
 import * as workflows from '../workflows/index.js';
+import { run } from './services/programs.js';
 import { FIXTURE_FOLDER, FIXTURE_JOB } from './support/fixture.js';
 import { stateLeftovers, testFolder, writeFiles } from './support/folder.js';
 import { ROOT } from './support/project.js';
-import { run } from './services/programs.js';
 import { loadDirectly } from './support/steps.js';
 import { readTable } from './support/warehouse.js';
 
@@ -21,12 +21,20 @@ const FIXTURES = join(ROOT, 'test/fixtures');
 
 describe.each(await readdir(FIXTURES))('version %s', (version) => {
   test('its histories replay, and cover every workflow', async () => {
-    const recorded: { workflowId: string; history: unknown }[] = JSON.parse(gunzipSync(await readFile(join(FIXTURES, version, 'histories.json.gz'))).toString());
+    const recorded: { workflowId: string; history: unknown }[] = JSON.parse(
+      gunzipSync(await readFile(join(FIXTURES, version, 'histories.json.gz'))).toString(),
+    );
     const histories = recorded.map(({ workflowId, history }) => ({ workflowId, history: historyFromJSON(history) }));
     const errors: unknown[] = [];
-    for await (const { error } of Worker.runReplayHistories({ workflowBundle: { codePath: join(ROOT, 'dist/worker/workflow-bundle.js') } }, histories)) errors.push(error);
+    for await (const { error } of Worker.runReplayHistories(
+      { workflowBundle: { codePath: join(ROOT, 'dist/worker/workflow-bundle.js') } },
+      histories,
+    ))
+      errors.push(error);
     expect(errors).toEqual(histories.map(() => undefined));
-    const types = histories.map(({ history }) => history.events?.[0]?.workflowExecutionStartedEventAttributes?.workflowType?.name);
+    const types = histories.map(
+      ({ history }) => history.events?.[0]?.workflowExecutionStartedEventAttributes?.workflowType?.name,
+    );
     expect(new Set(types)).toEqual(new Set(Object.keys(workflows)));
   });
 
@@ -39,18 +47,28 @@ describe.each(await readdir(FIXTURES))('version %s', (version) => {
       const receipts = new RunReceipts(state, FIXTURE_JOB.name);
       const [first] = await Promise.all((await receipts.entries()).map((entry) => receipts.read(entry)));
       expect(first).toMatchObject({ succeeded: true, steps: { load: { written: 1, rejected: 1 } } });
-      expect((await new Rejects(state, first?.run ?? '', 'load').read().next()).value).toMatchObject({ line: 3, data: 'x,bad' });
+      expect((await new Rejects(state, first?.run ?? '', 'load').read().next()).value).toMatchObject({
+        line: 3,
+        data: 'x,bad',
+      });
       expect(await stateLeftovers(join(FIXTURE_FOLDER, 'home'))).not.toEqual([]);
 
       await writeFiles(FIXTURE_FOLDER, { 'in/c.csv': 'id,name\n3,new\n' });
       expect(await loadDirectly(FIXTURE_FOLDER, FIXTURE_JOB)).toMatchObject({ written: 1 });
-      expect((await readTable(FIXTURE_FOLDER, 'stored', 'ORDER BY id')).map(({ name }) => name)).toEqual(['已落地', 'half delivered', 'new']);
+      expect((await readTable(FIXTURE_FOLDER, 'stored', 'ORDER BY id')).map(({ name }) => name)).toEqual([
+        '已落地',
+        'half delivered',
+        'new',
+      ]);
       expect(await stateLeftovers(join(FIXTURE_FOLDER, 'home'))).toEqual([]);
       await rm(FIXTURE_FOLDER, { recursive: true });
     }));
 });
 
 test('a document from a later version is refused', async () => {
-  const folder = await testFolder({ 'in/a.csv': 'id,name\n', 'home/warehouse/_loadline/tables/stored.json': '{"version":2}' });
+  const folder = await testFolder({
+    'in/a.csv': 'id,name\n',
+    'home/warehouse/_loadline/tables/stored.json': '{"version":2}',
+  });
   await expect(loadDirectly(folder, FIXTURE_JOB)).rejects.toThrow(/format version 2.*Upgrade Loadline/);
 });

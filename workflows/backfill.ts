@@ -1,5 +1,6 @@
 import {
   CancellationScope,
+  CancelledFailure,
   executeChild,
   isCancellation,
   makeContinueAsNewFunc,
@@ -67,6 +68,8 @@ export async function backfill(input: BackfillInput): Promise<BackfillReport> {
 
   const next = offset + page.runs.length + page.skipped;
   if (next < page.total) {
+    // A new run would not inherit the cancellation.
+    if (CancellationScope.current().consideredCancelled) throw new CancelledFailure('Cancelled.');
     await makeContinueAsNewFunc<typeof backfill>({ memo: { ...memo, backfill: report } })({
       ...input,
       carried: { offset: next, report },

@@ -18,6 +18,8 @@ import { nominalTime, SearchIndex } from './search.js';
 import { pauseSince } from './waiting.js';
 
 const CAUSES_SHOWN = 10;
+/** Shared among a job's steps, so that their reports fit in one memo even if all of them fail. */
+const ERROR_CHARACTERS = 200_000;
 
 type Reports = Map<string, StepReport>;
 
@@ -65,7 +67,13 @@ async function runSteps({ job: { steps }, searchable }: JobInput, run: Run, repo
       publish: (progress) => publish(step.name, progress),
       onOutline: ({ target }) => search.add(target),
     });
-    publish(step.name, report);
+    const { error } = report;
+    publish(
+      step.name,
+      error
+        ? { ...report, error: { ...error, message: error.message.slice(0, ERROR_CHARACTERS / steps.length) } }
+        : report,
+    );
   };
   await Promise.all(steps.map(ending));
 }

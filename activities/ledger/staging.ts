@@ -10,6 +10,10 @@ import { type ByteRange, baseName, join } from '../stores/store.js';
 import type { State } from './state.js';
 
 const LINE_FEED = 0x0a;
+const LARGE_DOCUMENT_BYTES = 2 ** 18;
+
+/** Hundreds of activities may each need one list of 100,000 batches. Documents never change, so they share the last. */
+let largeDocument: { readonly url: string; readonly content: unknown } | undefined;
 
 /** Part of a staged file that travels to the target as one. */
 export interface Slice extends ByteRange {
@@ -132,7 +136,15 @@ export class Staging {
   }
 
   async get<Document>(name: string): Promise<Document> {
-    return (await readDocument<Document>(this.state.store, join(this.#folder, `${name}.json`))) ?? this.#gone();
+    const { store } = this.state;
+    const path = join(this.#folder, `${name}.json`);
+    if (largeDocument?.url === store.url(path)) {
+      const { content } = largeDocument;
+      return (await this.has(name)) ? (content as Document) : this.#gone();
+    }
+    const [content, entry] = await Promise.all([readDocument<Document>(store, path), store.stat(path)]);
+    if (entry && entry.size > LARGE_DOCUMENT_BYTES) largeDocument = { url: store.url(path), content };
+    return content ?? this.#gone();
   }
 
   async has(name: string): Promise<boolean> {

@@ -7,6 +7,7 @@ import type { Account, Ledger } from '../ledger/ledger.js';
 import type { Intent, Receipt } from '../ledger/records.js';
 import { allowedRejects } from '../ledger/rejects.js';
 import type { Batch, Committed, Delivery, TableFacts } from '../sinks/sink.js';
+import { batchesOf } from './batch-groups.js';
 import type { Payload } from './gate.js';
 import { type LoadStep, openLoadStep } from './load-step.js';
 import { shapeOf } from './plan.js';
@@ -187,9 +188,7 @@ export class OpenDelivery {
       shape: shapeOf(step, payload),
       input: payload.input,
       rows: payload.counts.written,
-      batches: payload.files
-        .flatMap((file) => file.slices.map((slice) => ({ ...slice, file })))
-        .map((batch, index) => ({ ...batch, index })),
+      batches: batchesOf(payload.files),
       journal: this.#journal,
       read: (batch) => staging.read(batch.file.name, batch),
       localFile: (file) => staging.localFile(file),

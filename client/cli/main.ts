@@ -35,13 +35,13 @@ export async function main(): Promise<void> {
   try {
     await program.parseAsync();
   } catch (error) {
-    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_INVALID;
-    else {
-      const isInvalid = error instanceof Error && error.name === 'InvalidJobError';
-      process.exitCode = isInvalid ? EXIT_INVALID : EXIT_FAILED;
-      say(process.env.LOADLINE_DEBUG && error instanceof Error ? String(error.stack) : messageOf(error));
-      if (process.argv.includes('--json'))
-        await printJson({ status: isInvalid ? 'invalid' : 'failed', error: { message: messageOf(error) } });
+    const isUsage = error instanceof CommanderError;
+    const isInvalid = isUsage || (error instanceof Error && error.name === 'InvalidJobError');
+    // Commander throws after --help too, and has already printed its own messages.
+    process.exitCode = isUsage && error.exitCode === 0 ? 0 : isInvalid ? EXIT_INVALID : EXIT_FAILED;
+    if (!isUsage) say(process.env.LOADLINE_DEBUG && error instanceof Error ? String(error.stack) : messageOf(error));
+    if (process.exitCode !== 0 && process.argv.includes('--json')) {
+      await printJson({ status: isInvalid ? 'invalid' : 'failed', error: { message: messageOf(error) } });
     }
   }
   // A worker takes a while to wind down, and has nothing left to do. Only the output is waited for.

@@ -11,7 +11,7 @@ import { withLock } from '../../worker/embedded/process-lock.js';
 export const run = (command: string, args: string[], options: object = {}) =>
   promisify(execFile)(command, args, { maxBuffer: 2 ** 28, ...options });
 
-export const CACHE = join(cacheOf(process.env), 'test');
+const CACHE = join(cacheOf(process.env), 'test');
 
 async function find(name: string) {
   const postgres = await readdir('/usr/lib/postgresql').catch(() => []);
