@@ -17,7 +17,8 @@ try {
 chmodSync(join(root, 'dist/client/bin.cjs'), 0o755);
 
 // Finding, reading and linking some 300 small modules would add a quarter of a second to every command.
-const INLINED = /^(zod|yaml|luxon|commander|picomatch|p-limit|yocto-queue|fastest-levenshtein|string-width|strip-ansi|ansi-regex|emoji-regex|get-east-asian-width)(\/|$)/;
+const INLINED =
+  /^(zod|yaml|luxon|commander|picomatch|p-limit|yocto-queue|fastest-levenshtein|string-width|strip-ansi|ansi-regex|emoji-regex|get-east-asian-width)(\/|$)/;
 await build({
   input: join(root, 'dist/client/cli/main.js'),
   platform: 'node',

@@ -61,7 +61,7 @@ await loadline(
 );
 await loadline(
   'backfill',
-  await write('daily.yaml', { name: 'daily', ...step('daily') }),
+  await write('daily.yaml', { name: 'daily', timezone: 'UTC', ...step('daily_@[{yyyyMMdd}]') }),
   '--from',
   '2026-01-01',
   '--to',
