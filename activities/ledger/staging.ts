@@ -12,6 +12,11 @@ import type { State } from './state.js';
 const LINE_FEED = 0x0a;
 const LARGE_DOCUMENT_BYTES = 2 ** 18;
 
+const FILES_REMEMBERED = 10_000;
+
+/** Local files that this process checksummed, with their size and time then. Reading them back would test only the page cache. */
+const checksummed = new Map<string, string>();
+
 /** Hundreds of activities may each need one list of 100,000 batches. Documents never change, so they share the last. */
 let largeDocument: { readonly url: string; readonly content: unknown } | undefined;
 
@@ -105,14 +110,16 @@ export class Staging {
       await Promise.all([syncToDisk(file.path), syncToDisk(file.path.slice(0, -baseName(file.path).length))]);
     };
     const [slices] = await Promise.all([slice(this.#local.read(file.path), file.rows, limits), persist()]);
-    if (!this.state.store.isLocal) await rm(file.path);
+    await (this.state.store.isLocal ? this.#remember(file.path) : rm(file.path));
     return { name, tag: file.tag, rows: file.rows, size: slices.at(-1)?.end ?? 0, slices };
   }
 
   /** The bytes of a slice. The last of them are held back until the checksum is known to match. */
   async *read(name: string, part: Slice): AsyncGenerator<Buffer> {
     try {
-      yield* this.#verified(name, part, this.state.store.read(join(this.#folder, name), { range: part }));
+      const path = join(this.#folder, name);
+      const bytes = this.state.store.read(path, { range: part });
+      yield* (await this.#isAsChecksummed(path)) ? bytes : this.#verified(name, part, bytes);
     } catch (error) {
       this.#explain(error);
     }
@@ -122,7 +129,7 @@ export class Staging {
   async localFile(file: StagedFile): Promise<string> {
     try {
       const path = await localCopy(this.state.store, { path: join(this.#folder, file.name) }, this.context);
-      for (const part of file.slices) {
+      for (const part of (await this.#isAsChecksummed(path)) ? [] : file.slices) {
         for await (const _ of this.#verified(file.name, part, this.#local.read(path, { range: part })));
       }
       return path;
@@ -164,6 +171,15 @@ export class Staging {
 
   destroy(): Promise<void> {
     return this.state.store.removeFolder(this.#folder);
+  }
+
+  async #remember(path: string): Promise<void> {
+    checksummed.set(path, JSON.stringify(await this.#local.stat(path)));
+    if (checksummed.size > FILES_REMEMBERED) checksummed.delete(checksummed.keys().next().value ?? '');
+  }
+
+  async #isAsChecksummed(path: string): Promise<boolean> {
+    return checksummed.has(path) && checksummed.get(path) === JSON.stringify(await this.#local.stat(path));
   }
 
   async *#verified(name: string, part: Slice, bytes: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {

@@ -31,7 +31,11 @@ export class Engine {
   /** The first instance in a process takes several times as long to open as the others. */
   static async load(): Promise<void> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
-    (await DuckDBInstance.create()).closeSync();
+    const instance = await DuckDBInstance.create();
+    const connection = await instance.connect();
+    await connection.run("SET TimeZone = 'UTC'; SELECT regexp_matches(now()::VARCHAR, '.')");
+    connection.closeSync();
+    instance.closeSync();
   }
 
   static async open(context: Pick<Context, 'timezone' | 'signal' | 'scratch' | 'defer'>): Promise<Engine> {

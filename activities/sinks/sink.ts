@@ -88,7 +88,7 @@ export interface Committed {
  */
 export interface Sink<Table extends TableFacts = TableFacts, Area = unknown> {
   readonly target: Target;
-  /** Groups of batches in flight at once. Default 2. */
+  /** Groups of batches in flight at once. Default 3. */
   readonly parallelism?: number | undefined;
   readonly pace?: PlanRequest['pace'];
   /** The target fetches the source's files itself, so Loadline only pins them. The delivery has no batches. */

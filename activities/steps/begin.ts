@@ -22,7 +22,7 @@ import { type LoadStep, openLoadStep } from './load-step.js';
 import { OpenDelivery } from './open-delivery.js';
 import { ALREADY_LOADED, ownReceipt, skipsLanded } from './plan.js';
 
-const DEFAULT_GROUPS_IN_FLIGHT = 2;
+const DEFAULT_GROUPS_IN_FLIGHT = 3;
 
 async function settleIntent(attempt: Attempt, step: LoadStep, intent: Intent): Promise<Receipt | undefined> {
   const settleAs = async (ref: StepRef): Promise<Receipt | undefined> =>

@@ -39,4 +39,5 @@ export async function describe(attempt: Attempt, ref: StepRef): Promise<Outline>
   };
 }
 
-export const defaultParallelism = (): number => Math.min(availableParallelism(), 4);
+/** One more than the cores, since each part spends some of its time waiting for the disk or for Temporal. */
+export const defaultParallelism = (): number => Math.min(availableParallelism() + 1, 4);

@@ -6,7 +6,7 @@ import { mapConcurrently } from '../concurrency.js';
 import { RenamingStore } from './renaming-store.js';
 import { baseName, type Entry, type Folders, join, type Listing, parentOf, type Store } from './store.js';
 
-const READ_BYTES = 4 * 2 ** 20;
+const READ_BYTES = 2 * 2 ** 20;
 
 export async function syncToDisk(path: string): Promise<void> {
   const handle = await open(path, 'r');

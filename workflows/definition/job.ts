@@ -53,7 +53,7 @@ export const load = z
       ),
     parallelism: integer(1, 64)
       .optional()
-      .describe('Parts read at once. By default, the cores of the worker, up to 4.'),
+      .describe('Parts read at once. By default, one more than the worker has cores, up to 4.'),
     retry,
   })
   .superRefine(({ from, to }, context) => {
