@@ -38,7 +38,7 @@ async function measureRoute(route: Route, folder: string): Promise<string> {
   const cells = [
     route.name,
     `${seconds.toFixed(2)} s`,
-    route.rows > 1000 ? formatCount(Math.round(route.rows / seconds / 1000) * 1000) : '',
+    route.rows >= 100_000 ? formatCount(Math.round(route.rows / seconds / 1000) * 1000) : '',
     `${megabytes} MB`,
     limit ? `${limit.toFixed(2)} s (${(seconds / limit).toFixed(2)}×)` : '',
     ...(flags.wide ? [] : peers.map((peer) => (peer ? `${peer.toFixed(2)} s (${(peer / seconds).toFixed(2)}×)` : ''))),

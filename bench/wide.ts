@@ -191,7 +191,11 @@ export function wideRoutes(folder: string, data: Data): Route[] {
       ...load('JSON to a table, then a script', RATINGS, ratings),
       limit: {
         prepare: () =>
-          ratings().then(() => ({ program: 'sh', args: ['-c', 'python3 weekday.py < ratings.tsv > weekdays.tsv'] })),
+          ratings().then(() => ({
+            program: 'sh',
+            args: ['-c', 'python3 weekday.py < ratings.tsv > weekdays.tsv'],
+            env: { TZ: 'UTC', PYTHONUNBUFFERED: '' },
+          })),
         check: counts(RATINGS, `read_csv('${folder}/weekdays.tsv')`),
       },
     },

@@ -3,7 +3,6 @@ import { type Connection, type ConnectionOptions, createConnection } from 'mysql
 import type { ServerOptions } from '../../workflows/definition/connectors/index.js';
 import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
-import type { Session } from '../sinks/index.js';
 import { CONNECT_TIMEOUT_MS, type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
 import type { Quoting, TableName } from './names.js';
 import { cutWhenStalled, type Lifetime } from './stalls.js';
@@ -143,8 +142,6 @@ export async function openMysqlDatabase(server: MysqlServer, context: Context): 
   });
   return database;
 }
-
-export const openMysqlSession: (server: MysqlServer, context: Context) => Promise<Session> = openMysqlDatabase;
 
 /** A table's engine, options and estimated rows; undefined if there is no such table. A view has no engine. */
 export async function mysqlTableStatus(database: Database, { schema, name }: TableName): Promise<TextRow | undefined> {

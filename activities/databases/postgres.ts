@@ -3,7 +3,6 @@ import pg from 'pg';
 import type { ServerOptions } from '../../workflows/definition/connectors/index.js';
 import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
-import type { Session } from '../sinks/index.js';
 import { CONNECT_TIMEOUT_MS, type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
 import { type Quoting, qualified, type TableName } from './names.js';
 import { cutWhenStalled, type Lifetime } from './stalls.js';
@@ -110,8 +109,6 @@ export async function openPostgresDatabase(server: PostgresServer, context: Cont
   [own] = await database.rows(WHERE_AM_I);
   return database;
 }
-
-export const openPostgresSession: (server: PostgresServer, context: Context) => Promise<Session> = openPostgresDatabase;
 
 /** A table's `oid`, `schema`, `name`, `kind` and estimated rows; undefined if there is no such table. */
 export async function findPostgresTable(database: Database, table: TableName): Promise<TextRow | undefined> {

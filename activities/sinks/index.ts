@@ -41,7 +41,7 @@ export interface Session {
 type SessionOpener<Options> = (options: Options, context: Context) => Promise<Session>;
 
 const mysqlProtocol: SessionOpener<ServerOptions<'mysql' | 'palo' | 'gbase'>> = async (options, context) =>
-  (await import('../databases/mysql.js')).openMysqlSession(options, context);
+  (await import('../databases/mysql.js')).openMysqlDatabase(options, context);
 const hiveServer: SessionOpener<ServerOptions<'hive' | 'ta'>> = async (options, context) =>
   (await import('../hive/session.js')).openHiveSession(options, context);
 
@@ -50,7 +50,7 @@ const sessions: { readonly [Type in ServerOptions['type']]: SessionOpener<Server
   mysql: mysqlProtocol,
   gbase: mysqlProtocol,
   postgres: async (options, context) =>
-    (await import('../databases/postgres.js')).openPostgresSession(options, context),
+    (await import('../databases/postgres.js')).openPostgresDatabase(options, context),
   hive: hiveServer,
   ta: hiveServer,
 };

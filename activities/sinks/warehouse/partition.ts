@@ -8,7 +8,7 @@ import {
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { isHidden } from '../../stores/store.js';
 
-export const TA_PARTITION_COLUMN = '$pt';
+const TA_PARTITION_COLUMN = '$pt';
 
 const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 const MAX_NAME_BYTES = 255;

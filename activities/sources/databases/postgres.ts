@@ -1,10 +1,10 @@
-import { to as copyTo } from 'pg-copy-streams';
 import { isInteger, isTemporal, STRING } from '../../../workflows/definition/column-types.js';
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
 import { enclosed } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase, type PostgresServer } from '../../databases/postgres.js';
 import { postgresType, splitPostgresType } from '../../databases/postgres-types.js';
+import { copyOut } from './postgres-rows.js';
 import { asSubquery, cast, type Field, type Reader, selectAll, selectFrom, temporalField } from './reader.js';
 
 const SESSION = {
@@ -60,7 +60,7 @@ export async function openPostgresReader(server: PostgresServer, context: Contex
       const select = fields.some(({ fetch }) => fetch)
         ? `SELECT ${fetched.join(', ')} FROM ${asSubquery(selectAll(relation))} (${names.join(', ')})`
         : selectAll(relation);
-      const copy = client.query(copyTo(`COPY ${enclosed(select)} TO STDOUT NULL ${literal('\\N')} CSV`));
+      const copy = client.query(copyOut(`COPY ${enclosed(select)} TO STDOUT NULL ${literal('\\N')} CSV`));
       // The stream reports a connection that closes even after it has been given up.
       copy.on('error', () => {});
       try {
