@@ -9,6 +9,8 @@ export interface SessionOptions {
   readonly variables?: Variables;
   /** Hears of slow first-time work, such as fetching the server. */
   readonly say?: (message: string) => void;
+  /** Starts runs sooner, but lets Temporal handle the process's unhandled rejections. For a process that does nothing else. */
+  readonly ownsProcess?: boolean;
 }
 
 /** A connection to the cluster, or to the embedded server. */
@@ -17,6 +19,7 @@ export interface Session {
   readonly client: Client;
   readonly server: ConnectOptions;
   readonly isEmbedded: boolean;
+  readonly ownsProcess: boolean;
   /** A page of the Temporal UI, where its address is known. */
   link(...path: readonly string[]): string | undefined;
   /** Whether the namespace has Loadline's search attributes. */
@@ -58,7 +61,8 @@ async function connectCluster({ address, apiKey, tls }: ConnectOptions, namespac
   }
 }
 
-export async function openSession({ variables, say = () => {} }: SessionOptions = {}): Promise<Session> {
+export async function openSession(options: SessionOptions = {}): Promise<Session> {
+  const { variables, say = () => {}, ownsProcess = false } = options;
   const deployment = await readDeployment(variables);
   const { cluster, namespace } = deployment;
   const { connection, ...server } = cluster
@@ -70,6 +74,7 @@ export async function openSession({ variables, say = () => {} }: SessionOptions 
     server,
     client: new Client({ connection, namespace }),
     isEmbedded: !cluster,
+    ownsProcess,
     link: (...path) => uiLink(server, namespace, ...path),
     isSearchable() {
       searchable ??= cluster ? hasSearchAttributes(connection, namespace) : Promise.resolve(true);

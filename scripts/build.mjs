@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { build } from 'rolldown';
+import { bundleCommand } from './bundle-command.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const compiler = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc');
@@ -16,23 +16,7 @@ try {
 }
 chmodSync(join(root, 'dist/client/bin.cjs'), 0o755);
 
-// Finding, reading and linking some 300 small modules would add a quarter of a second to every command.
-const INLINED =
-  /^(zod|yaml|luxon|commander|picomatch|p-limit|yocto-queue|fastest-levenshtein|string-width|strip-ansi|ansi-regex|emoji-regex|get-east-asian-width)(\/|$)/;
-await build({
-  input: join(root, 'dist/client/cli/main.js'),
-  platform: 'node',
-  external: (id) => !/^[./]/.test(id) && !INLINED.test(id),
-  output: {
-    dir: join(root, 'dist/client/cli/bundle'),
-    cleanDir: true,
-    format: 'cjs',
-    strict: true,
-    dynamicImportInCjs: false,
-    entryFileNames: '[name].cjs',
-    chunkFileNames: '[name]-[hash].cjs',
-  },
-});
+await bundleCommand(root);
 
 // Bundling the workflows at start-up would add more than a second to every run.
 const { code } = await bundleWorkflowCode({

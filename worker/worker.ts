@@ -3,6 +3,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DefaultLogger, type LogEntry, type LogLevel, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
 import { scratchRoot } from '../activities/attempt.js';
 import { buildActivities } from '../activities/index.js';
 import { Metrics } from '../activities/metrics.js';
@@ -59,6 +60,8 @@ export interface WorkerOptions {
   readonly activities?: number | undefined;
   /** How long running activities may go on after `stop`. */
   readonly graceMs?: number;
+  /** Workflows run on this thread. One of their own has to load the SDK again, which takes longer than a small load does. */
+  readonly sharesThread?: boolean;
 }
 
 export interface RunningWorker {
@@ -95,9 +98,13 @@ export async function startWorker(
     maxHeartbeatThrottleInterval: '500ms',
     stickyQueueScheduleToStartTimeout: '3s',
     shutdownGraceTime: options.graceMs ?? 0,
+    // Despite its name, this only chooses the thread and turns off the deadlock detector.
+    debugMode: options.sharesThread,
   });
   // The workflow thread takes a while to start, and meanwhile this one has nothing else to do.
   const [worker] = await Promise.all([creating, sleep(20).then(Engine.load)]);
+  // The SDK records a stack for each workflow's promise, with a hook that would now slow the activities' promises too.
+  if (options.sharesThread) globalHandlers.uninstall();
   const done = worker.run().finally(() => connection.close());
   return {
     done,

@@ -58,7 +58,7 @@ export async function jobFrom(file: string, { param, config }: JobFlags): Promis
 
 /** The process exits when the command is done, so nothing waits for the connection to close. */
 export async function connect(): Promise<Loadline> {
-  return (await import('../loadline.js')).Loadline.connect({ say });
+  return (await import('../loadline.js')).Loadline.connect({ say, ownsProcess: true });
 }
 
 export const isFileName = (text: string): boolean => /\.(ya?ml|json)$|\//.test(text);

@@ -32,7 +32,7 @@ function serve(session: Session, queue: string, release: Release): OwnWorker {
       level: isDebugging ? 'WARN' : 'ERROR',
       log: ({ message, meta }) => isDebugging && console.error(message, meta?.error ?? ''),
     });
-    return startWorker(session.deployment, session.server, { queue });
+    return startWorker(session.deployment, session.server, { queue, sharesThread: session.ownsProcess });
   });
   const failure = starting.then(({ done }) => done).then(() => new Promise<never>(() => {}));
   failure.catch(() => {});

@@ -5,7 +5,8 @@ import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from 'node:fs/promises
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { digest } from '../../activities/digest.js';
-import { cacheOf, findOnPath } from '../../worker/embedded/binary.js';
+import cacheOf from '../../worker/cache-folder.cjs';
+import { findOnPath } from '../../worker/embedded/binary.js';
 import { withLock } from '../../worker/embedded/process-lock.js';
 
 export const run = (command: string, args: string[], options: object = {}) =>

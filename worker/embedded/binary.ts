@@ -2,10 +2,10 @@
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { access, constants, mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, PermanentError } from '../../workflows/definition/errors.js';
+import cacheOf from '../cache-folder.cjs';
 import type { Variables } from '../deployment.js';
 import { withLock } from './process-lock.js';
 
@@ -15,9 +15,6 @@ const GO_VERSION = '1.5.1';
 const RELEASES = 'https://github.com/temporalio/cli/releases/download';
 
 const run = promisify(execFile);
-
-export const cacheOf = (variables: Variables): string =>
-  variables.LOADLINE_CACHE || join(variables.XDG_CACHE_HOME || join(homedir(), '.cache'), 'loadline');
 
 async function firstProgram(folders: readonly string[], name: string): Promise<string | undefined> {
   for (const path of folders.map((folder) => join(folder, name))) {
