@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { startKafka } from '../test/services/kafka.js';
 import { run } from '../test/services/programs.js';
 import { startS3 } from '../test/services/s3.js';
 import { startSshd } from '../test/services/sshd.js';
@@ -61,7 +62,7 @@ export function wideRoutes(folder: string, data: Data): Route[] {
       return service;
     });
   const [sshd, s3] = [started(startSshd), started(startS3)];
-  const fewer = Math.ceil(data.rows / 50);
+  const [fewer, messages] = [Math.ceil(data.rows / 50), Math.ceil(data.rows / 5)];
 
   const ratings = lazy(async (): Promise<object> => {
     const fields = `(hash(range) % 4000)::VARCHAR AS movie, (1 + range % 5)::VARCHAR AS rate, (978300000 + range)::VARCHAR AS "timeStamp", (range // 166)::VARCHAR AS uid`;
@@ -151,6 +152,18 @@ export function wideRoutes(folder: string, data: Data): Route[] {
       },
       counts(data.rows - Math.floor(data.rows / 100)),
     ),
+    load(
+      'Every row bad',
+      data.rows,
+      async () => ({
+        from: file(data.csv, {
+          columns: COLUMNS.map((column) => (column.name === 'city' ? { ...column, type: 'int' } : column)),
+        }),
+        rejects: { max: '100%' },
+        allowEmpty: true,
+      }),
+      counts(0),
+    ),
     load('300 columns, a fiftieth of the rows', fewer, async () => {
       const columns = Array.from({ length: 300 }, (_, index) => ({ ...COLUMNS[index % 7], name: `c${index}` }));
       const select = columns.map(({ name }, index) => `${COLUMNS[index % 7]?.name} AS ${name}`);
@@ -215,6 +228,22 @@ export function wideRoutes(folder: string, data: Data): Route[] {
       },
       whole,
     ),
+    load('From Kafka, JSON, a fifth of the rows', messages, async () => {
+      const kafka = await started(startKafka)();
+      const topic = await kafka.topic({ partitions: 4 });
+      const lines = await readFile(join(folder, await copy(generated(messages), 'topic.jsonl', 'FORMAT json')), 'utf8');
+      await topic.send(
+        lines
+          .trimEnd()
+          .split('\n')
+          .map((value, index) => ({ value, partition: index % 4 })),
+        'lz4',
+      );
+      return {
+        from: { type: 'kafka', brokers: kafka.brokers, topic: topic.name, columns: COLUMNS },
+        to: { ...table, mode: 'append' },
+      };
+    }),
     // These two leave a background worker running, so they come last.
     load(
       'Plain CSV, scheduled',

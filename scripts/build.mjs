@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -14,8 +14,6 @@ try {
 } catch {
   process.exit(1);
 }
-chmodSync(join(root, 'dist/client/bin.cjs'), 0o755);
-
 await bundleCommand(root);
 
 // Bundling the workflows at start-up would add more than a second to every run.

@@ -1,4 +1,5 @@
 // Finding, reading and linking some 1,100 small modules would add most of a second to every run.
+import { chmodSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { build } from 'rolldown';
 
@@ -37,8 +38,11 @@ const fixedInPlace = {
   },
 };
 
-export function bundleCommand(root) {
-  return build({
+export async function bundleCommand(root) {
+  const file = join(root, 'dist/client/bin.cjs');
+  await build({ input: join(root, 'dist/client/bin.js'), platform: 'node', output: { file, format: 'cjs' } });
+  chmodSync(file, 0o755);
+  await build({
     input: join(root, 'dist/client/cli/main.js'),
     platform: 'node',
     // Workflows are bundled beforehand, so the worker's own bundler is never loaded.

@@ -1,11 +1,13 @@
 import {
   ActivityCancellationType,
   type ActivityOptions,
-  proxyLocalActivities,
+  isCancellation,
   scheduleActivity,
+  scheduleLocalActivity,
 } from '@temporalio/workflow';
 import type { RetryOptions, SinkActivities, StepActivities } from './definition/contract.js';
-import type { RunActivities } from './definition/run-contract.js';
+import type { LOOK_UPS, RunActivities } from './definition/run-contract.js';
+import { isFinal } from './failures.js';
 
 /** Liveness is the heartbeat's business, so an attempt that keeps beating may take as long as it needs. */
 const LONGEST_ATTEMPT = '7 days';
@@ -29,29 +31,41 @@ function optionsFor(retry: RetryOptions, summary: string): ActivityOptions {
   };
 }
 
-function proxy<Activities extends object>(prefix: string, options: ActivityOptions): Activities {
+function proxy<Activities extends object>(call: (name: string, args: unknown[]) => Promise<unknown>): Activities {
   return new Proxy({} as Activities, {
     get:
       (_, name) =>
       (...args: unknown[]) =>
-        scheduleActivity(prefix + String(name), args, options),
+        call(String(name), args),
   });
 }
 
+const activities = <Activities extends object>(prefix: string, options: ActivityOptions): Activities =>
+  proxy((name, args) => scheduleActivity(prefix + name, args, options));
+
 /** `summary` labels the activity in the Temporal UI. */
-export const steps = (retry: RetryOptions, summary: string): StepActivities => proxy('', optionsFor(retry, summary));
+export const steps = (retry: RetryOptions, summary: string): StepActivities =>
+  activities('', optionsFor(retry, summary));
 
 export const sinkSteps = (sink: string, retry: RetryOptions, summary: string): SinkActivities =>
-  proxy(`${sink}.`, optionsFor(retry, summary));
+  activities(`${sink}.`, optionsFor(retry, summary));
 
 const PATIENT: RetryOptions = { attempts: 35, maxInterval: 60_000, heartbeat: 30_000 };
 
 export const runSteps = (summary: string, retry: RetryOptions = PATIENT): RunActivities =>
-  proxy('', optionsFor(retry, summary));
+  activities('', optionsFor(retry, summary));
 
-/** For look-ups that take milliseconds and change no target. */
-export const quickSteps: Pick<StepActivities, 'describe' | 'inspectLock'> &
-  Pick<RunActivities, 'openRun' | 'missingJobs' | 'closeRun'> = proxyLocalActivities<StepActivities & RunActivities>({
-  startToCloseTimeout: '2 minutes',
-  retry: { maximumInterval: '1 minute', maximumAttempts: 35 },
-});
+type LookUps = Pick<StepActivities & RunActivities, (typeof LOOK_UPS)[number]>;
+
+/**
+ * For what takes milliseconds and changes no target. Each is tried once inside the workflow's own task, and after that
+ * as an ordinary activity, since nobody can see why a local one is being retried.
+ */
+export const quickSteps: LookUps = proxy((name, args) =>
+  scheduleLocalActivity(name, args, { startToCloseTimeout: '2 minutes', retry: { maximumAttempts: 1 } }).catch(
+    (error: unknown) => {
+      if (isCancellation(error) || isFinal(error)) throw error;
+      return scheduleActivity(name, args, optionsFor(PATIENT, 'try again'));
+    },
+  ),
+);

@@ -11,6 +11,11 @@ export function hasType(error: unknown, type: string): boolean {
   return cause instanceof ApplicationFailure && cause.type === type;
 }
 
+export function isFinal(error: unknown): boolean {
+  const cause = rootCause(error);
+  return cause instanceof ApplicationFailure && cause.nonRetryable === true;
+}
+
 export function explain(error: unknown): string {
   const cause = rootCause(error);
   if (cause instanceof TimeoutFailure) return 'The worker stopped answering, and no attempts are left. Retry the run.';

@@ -1,4 +1,4 @@
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir, rm, stat } from 'node:fs/promises';
 import { crc32 } from 'node:zlib';
 import { codeOf, PermanentError, StagingGoneError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
@@ -6,10 +6,11 @@ import { digest, freshId } from '../digest.js';
 import type { EncodedFile } from '../rows/encoding.js';
 import { localCopy, readDocument, writeDocument } from '../stores/files.js';
 import { LocalStore, syncToDisk } from '../stores/local.js';
-import { type ByteRange, baseName, join } from '../stores/store.js';
+import { readInPlace } from '../stores/read-in-place.js';
+import { baseName, join } from '../stores/store.js';
+import { type BatchLimits, type Slice, slicesOf } from './slices.js';
 import type { State } from './state.js';
 
-const LINE_FEED = 0x0a;
 const LARGE_DOCUMENT_BYTES = 2 ** 18;
 
 const FILES_REMEMBERED = 10_000;
@@ -20,12 +21,6 @@ const checksummed = new Map<string, string>();
 /** Hundreds of activities may each need one list of 100,000 batches. Documents never change, so they share the last. */
 let largeDocument: { readonly url: string; readonly content: unknown } | undefined;
 
-/** Part of a staged file that travels to the target as one. */
-export interface Slice extends ByteRange {
-  readonly rows: number;
-  readonly checksum: number;
-}
-
 export interface StagedFile {
   readonly name: string;
   readonly tag?: string | undefined;
@@ -33,51 +28,6 @@ export interface StagedFile {
   readonly size: number;
   /** One for the whole file, unless it was cut into batches. */
   readonly slices: readonly Slice[];
-}
-
-/** The most that one batch may hold. A file is cut only at line feeds, so each line must be one row. */
-export interface BatchLimits {
-  readonly rows?: number | undefined;
-  readonly bytes?: number | undefined;
-}
-
-/** Checksums a file and, given limits, cuts it into batches, in one read. */
-async function slice(bytes: AsyncIterable<Buffer>, rows: number, limits: BatchLimits | undefined): Promise<Slice[]> {
-  const [maxRows, maxBytes] = [limits?.rows ?? Infinity, limits?.bytes ?? Infinity];
-  const slices: Slice[] = [];
-  let current = { start: 0, end: 0, rows: 0, checksum: 0 };
-  const extend = (part: Buffer): void => {
-    current.end += part.length;
-    current.checksum = crc32(part, current.checksum);
-  };
-  let partialLine: Buffer | undefined;
-  for await (const read of bytes) {
-    if (!limits) {
-      extend(read);
-      continue;
-    }
-    const buffer: Buffer = partialLine?.length ? Buffer.concat([partialLine, read]) : read;
-    let [from, lineStart] = [0, 0];
-    for (let found = buffer.indexOf(LINE_FEED); found !== -1; found = buffer.indexOf(LINE_FEED, lineStart)) {
-      if (current.rows > 0 && (current.rows >= maxRows || current.end - current.start + found + 1 - from > maxBytes)) {
-        extend(buffer.subarray(from, lineStart));
-        slices.push(current);
-        current = { start: current.end, end: current.end, rows: 0, checksum: 0 };
-        from = lineStart;
-      }
-      current.rows++;
-      lineStart = found + 1;
-    }
-    extend(buffer.subarray(from, lineStart));
-    partialLine = buffer.subarray(lineStart);
-  }
-  if (!limits) return [{ ...current, rows }];
-  slices.push(current);
-  const lines = slices.reduce((total, { rows: count }) => total + count, 0);
-  if (lines === rows && !partialLine?.length) return slices;
-  throw new PermanentError(
-    `${rows} rows were encoded as ${lines} lines. This is a fault in Loadline; please report it.`,
-  );
 }
 
 export const newLoadId = (run: string, step: string): string => `${freshId()}.${digest([run, step])}`;
@@ -109,9 +59,11 @@ export class Staging {
       if (!this.state.store.isLocal) return this.state.store.write(join(this.#folder, name), { localFile: file.path });
       await Promise.all([syncToDisk(file.path), syncToDisk(file.path.slice(0, -baseName(file.path).length))]);
     };
-    const [slices] = await Promise.all([slice(this.#local.read(file.path), file.rows, limits), persist()]);
+    const { size } = await stat(file.path);
+    const bytes = readInPlace(file.path, { start: 0, end: size });
+    const [slices] = await Promise.all([slicesOf(bytes, { rows: file.rows, size }, limits), persist()]);
     await (this.state.store.isLocal ? this.#remember(file.path) : rm(file.path));
-    return { name, tag: file.tag, rows: file.rows, size: slices.at(-1)?.end ?? 0, slices };
+    return { name, tag: file.tag, rows: file.rows, size, slices };
   }
 
   /** The bytes of a slice. The last of them are held back until the checksum is known to match. */

@@ -1,6 +1,6 @@
 import type { Column } from '../../workflows/definition/column-types.js';
 import type { Input, PinnedFile } from '../ledger/records.js';
-import type { BatchLimits } from '../ledger/staging.js';
+import type { BatchLimits } from '../ledger/slices.js';
 import type { Chunk, RowContext } from '../rows/chunk.js';
 import type { Engine } from '../rows/engine.js';
 

@@ -13,7 +13,7 @@ import {
   type StepReport,
   stepMemoKey,
 } from '../../workflows/definition/contract.js';
-import type { BackfillReport } from '../../workflows/definition/run-contract.js';
+import { type BackfillReport, LOOK_UPS } from '../../workflows/definition/run-contract.js';
 import { sum } from '../../workflows/definition/units.js';
 import { InvalidJobError } from '../jobs/problems.js';
 import type { Session } from '../session.js';
@@ -163,6 +163,13 @@ export async function missingWorker(
   return isServed ? undefined : `a worker on the queue ${taskQueue}. Start one with: loadline worker`;
 }
 
+function failingLookUp({ raw }: WorkflowExecutionDescription): string | undefined {
+  const failing = raw.pendingActivities?.find(
+    ({ activityType, lastFailure }) => lastFailure && LOOK_UPS.some((name) => name === activityType?.name),
+  );
+  return failing && `${failing.activityType?.name} to succeed. It last failed with: ${failing.lastFailure?.message}`;
+}
+
 export async function runStatus(session: Session, run: string): Promise<RunStatus> {
   const description = await describeRun(session, run);
   if (description.type !== 'job' && description.type !== 'backfill')
@@ -177,6 +184,7 @@ export async function runStatus(session: Session, run: string): Promise<RunStatu
   );
   const waitingFor =
     (await missingWorker(session, description)) ??
+    failingLookUp(description) ??
     summary.waitingFor ??
     steps.map(([, step]) => step.progress?.waitingFor).find(Boolean);
   return { ...summary, waitingFor, steps: Object.fromEntries(steps) };

@@ -20,11 +20,16 @@ export class TargetProxy {
     return (server.address() as AddressInfo).port;
   };
 
-  async downFor(milliseconds: number) {
+  downFor(milliseconds: number) {
+    return this.downDuring(() => sleep(milliseconds));
+  }
+
+  async downDuring<T>(outage: () => Promise<T>) {
     this.#isDown = true;
     for (const socket of this.#sockets) socket.destroy();
-    await sleep(milliseconds);
-    this.#isDown = false;
+    return outage().finally(() => {
+      this.#isDown = false;
+    });
   }
 
   async slowFor(milliseconds: number, delayMs: number) {

@@ -5,7 +5,7 @@ import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from 'node:fs/promises
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { digest } from '../../activities/digest.js';
-import cacheOf from '../../worker/cache-folder.cjs';
+import { cacheOf } from '../../worker/cache-folder.js';
 import { findOnPath } from '../../worker/embedded/binary.js';
 import { withLock } from '../../worker/embedded/process-lock.js';
 

@@ -2,13 +2,17 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startWebhook } from '../doubles/webhook.js';
+import { TargetProxy } from '../faults/target-proxy.js';
 import { until } from '../services/process.js';
+import { startS3 } from '../services/s3.js';
 import { stateLeftovers } from '../support/folder.js';
 import { useDeployment } from '../support/library.js';
+import { useService } from '../support/service.js';
 import { readTable } from '../support/warehouse.js';
 
 const deployment = useDeployment();
 const { project } = deployment;
+const objectStore = useService(startS3);
 
 const generated = (name: string, rows: number, mode: string, value = 'x') => ({
   name,
@@ -162,6 +166,23 @@ test('a target that is down is ridden out, and status keeps the cause', async ()
   const { run, status } = await deployment.loadline.run(job);
   expect(status).toBe('completed');
   expect((await project.cli(['status', run])).stdout).toMatch(/ta.validate was retried \(attempt 3\): .*HTTP 503/);
+});
+
+test('a state store that is down is ridden out, and status says what the run is waiting for', async ({
+  onTestFinished,
+}) => {
+  const [s3, proxy] = [objectStore(), new TargetProxy()];
+  onTestFinished(() => proxy.close());
+  const endpoint = `http://127.0.0.1:${await proxy.route(s3.port)}`;
+  await project.write('outage/loadline.yaml', { state: { ...s3.options, endpoint, path: 'state' } });
+  const job = await project.write('outage/job.yaml', generated('outage', 3, 'append'));
+  const handle = await proxy.downDuring(async () => {
+    const started = await deployment.loadline.start(job);
+    const cause = await until('a cause', async () => (await started.status()).waitingFor);
+    expect(cause).toMatch(/^describe to succeed. It last failed with: \S/);
+    return started;
+  });
+  expect(await handle.result()).toMatchObject({ status: 'completed', steps: { load: { written: 3 } } });
 });
 
 test('a failed step skips only what depends on it, and retry redoes only what did not finish', async () => {

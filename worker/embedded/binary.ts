@@ -5,7 +5,7 @@ import { access, constants, mkdir, mkdtemp, rename, rm, writeFile } from 'node:f
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, PermanentError } from '../../workflows/definition/errors.js';
-import cacheOf from '../cache-folder.cjs';
+import { cacheOf } from '../cache-folder.js';
 import type { Variables } from '../deployment.js';
 import { withLock } from './process-lock.js';
 

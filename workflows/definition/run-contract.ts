@@ -62,3 +62,6 @@ export interface RunActivities {
   /** Up to `size` times that have not succeeded, from the `offset`th of the range on. */
   backfillPage(ref: RunRef, range: TimeRange, offset: number, size: number): Promise<BackfillPage>;
 }
+
+/** The activities that do little but read or write the state store. */
+export const LOOK_UPS = ['describe', 'inspectLock', 'openRun', 'missingJobs', 'closeRun'] as const;

@@ -4,9 +4,28 @@ import type { Connection } from 'mysql2';
 import type { MysqlDatabase } from '../../databases/mysql.js';
 
 const BLOCK_BYTES = 256 * 2 ** 10;
-const [LF, CR, QUOTE, COMMA, BACKSLASH, LETTER_N] = [0x0a, 0x0d, 0x22, 0x2c, 0x5c, 0x4e];
+const [LF, QUOTE, COMMA, BACKSLASH, LETTER_N] = [0x0a, 0x22, 0x2c, 0x5c, 0x4e];
 const HEX = Buffer.from('0123456789abcdef');
-const NEEDS_QUOTES = Uint8Array.from({ length: 256 }, (_, byte) => Number([LF, CR, QUOTE, COMMA].includes(byte)));
+
+/** Whether any of four bytes is a comma, a quote, or as low as a carriage return. */
+function needsQuotes(word: number): number {
+  const commas = word ^ 0x2c2c2c2c;
+  const quotes = word ^ 0x22222222;
+  return (
+    (((commas - 0x01010101) & ~commas) | ((quotes - 0x01010101) & ~quotes) | ((word - 0x0e0e0e0e) & ~word)) & 0x80808080
+  );
+}
+
+/** Bytes, with a view that reads and writes four of them at a time. */
+interface Memory {
+  readonly bytes: Buffer;
+  readonly words: DataView;
+}
+
+const memoryOf = (bytes: Buffer): Memory => ({
+  bytes,
+  words: new DataView(bytes.buffer, bytes.byteOffset, bytes.length),
+});
 
 /** The parts of mysql2 that are used here and that it does not declare. */
 interface Packet {
@@ -33,8 +52,9 @@ function writeQuoted(bytes: Buffer, start: number, end: number, out: Buffer, fro
 }
 
 /** Writes one row as a line, and gives the offset after it. No row takes more than four times its packet. */
-function writeRow(packet: Packet, isBinary: readonly boolean[], out: Buffer, from: number): number {
-  const bytes = packet.buffer;
+function writeRow(packet: Packet, input: Memory, isBinary: readonly boolean[], block: Memory, from: number): number {
+  const { bytes, words } = input;
+  const { bytes: out, words: outWords } = block;
   let to = from;
   for (let field = 0; field < isBinary.length; field++) {
     const length = packet.readLengthCodedNumber();
@@ -49,13 +69,19 @@ function writeRow(packet: Packet, isBinary: readonly boolean[], out: Buffer, fro
         out[to++] = HEX[(bytes[at] as number) & 15] as number;
       }
     } else {
-      let needsQuotes = Number(length === 0 || (length === 2 && bytes[start] === BACKSLASH));
-      for (let at = start; at < end; at++) {
+      let isQuoted = Number(length === 0 || (length === 2 && bytes[start] === BACKSLASH));
+      let at = start;
+      for (; at + 4 <= end; at += 4, to += 4) {
+        const word = words.getInt32(at, true);
+        isQuoted |= needsQuotes(word);
+        outWords.setInt32(to, word, true);
+      }
+      for (; at < end; at++) {
         const byte = bytes[at] as number;
-        needsQuotes |= NEEDS_QUOTES[byte] as number;
+        if (byte <= COMMA) isQuoted |= needsQuotes(byte | 0x7f7f7f00);
         out[to++] = byte;
       }
-      if (needsQuotes) to = writeQuoted(bytes, start, end, out, to - length);
+      if (isQuoted) to = writeQuoted(bytes, start, end, out, to - length);
     }
     packet.offset = end;
     out[to++] = COMMA;
@@ -64,7 +90,7 @@ function writeRow(packet: Packet, isBinary: readonly boolean[], out: Buffer, fro
   return to;
 }
 
-/** Binary values are written in hexadecimal. */
+/** Binary values are written in hexadecimal. Each buffer is used again once the next has been asked for. */
 export async function* mysqlCsv(
   database: MysqlDatabase,
   sql: string,
@@ -72,25 +98,32 @@ export async function* mysqlCsv(
 ): AsyncGenerator<Buffer> {
   const { connection } = database.connection as unknown as { connection: Connection };
   const blocks = new Readable({ objectMode: true, highWaterMark: 8, read: () => connection.resume() });
-  let [block, filled] = [Buffer.allocUnsafe(BLOCK_BYTES), 0];
+  const spare: Memory[] = [];
+  let [block, filled] = [memoryOf(Buffer.allocUnsafe(BLOCK_BYTES)), 0];
+  let input = block;
   const query = connection.query(sql, (error) => {
     if (error) return void blocks.destroy(error);
-    blocks.push(block.subarray(0, filled));
+    blocks.push([block, filled]);
     blocks.push(null);
   }) as unknown as { row: State };
   const ownRow = query.row;
   query.row = function row(packet, from) {
     if (packet.isEOF()) return ownRow.call(this, packet, from);
     const room = 4 * (packet.end - packet.offset);
-    if (filled + room > block.length) {
-      if (!blocks.push(block.subarray(0, filled))) connection.pause();
-      [block, filled] = [Buffer.allocUnsafe(Math.max(BLOCK_BYTES, room)), 0];
+    if (filled + room > block.bytes.length) {
+      if (!blocks.push([block, filled])) connection.pause();
+      block = (room <= BLOCK_BYTES && spare.pop()) || memoryOf(Buffer.allocUnsafe(Math.max(BLOCK_BYTES, room)));
+      filled = 0;
     }
-    filled = writeRow(packet, isBinary, block, filled);
+    if (input.bytes !== packet.buffer) input = memoryOf(packet.buffer);
+    filled = writeRow(packet, input, isBinary, block, filled);
     return row;
   };
   try {
-    yield* blocks;
+    for await (const [full, length] of blocks as AsyncIterable<[Memory, number]>) {
+      yield full.bytes.subarray(0, length);
+      if (full.bytes.length === BLOCK_BYTES) spare.push(full);
+    }
   } catch (error) {
     database.fail(error);
   }

@@ -48,7 +48,7 @@ export interface Reader extends Database {
   table(name: TableName): Promise<{ readonly rows: number; readonly primaryKey: string | undefined } | undefined>;
   /** Does not run the query. */
   describe(select: string): Promise<Field[]>;
-  /** The relation's rows from one statement, in the `CSV` dialect. */
+  /** The relation's rows from one statement, in the `CSV` dialect. Each buffer is used up before the next is asked for. */
   csv(relation: Relation, fields: readonly Field[]): AsyncIterable<Buffer>;
   cursor(column: Field): Cursor;
   /** Gives a test of whether rows that belong to the relation may still be uncommitted. */

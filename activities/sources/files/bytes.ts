@@ -1,8 +1,8 @@
 /** A file's bytes, decompressed. Each buffer is used up before the next is asked for. */
-import { open } from 'node:fs/promises';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { codeOf, PermanentError } from '../../../workflows/definition/errors.js';
+import { readInPlace } from '../../stores/read-in-place.js';
 import type { ByteRange, Entry, Store } from '../../stores/store.js';
 
 /** Enough for nearly any header. */
@@ -10,21 +10,13 @@ export const FIRST_READ_BYTES = 2 ** 16;
 const READ_BYTES = 2 * 2 ** 20;
 const FREE_EXPANSION_BYTES = 128 * 2 ** 20;
 
-/** Through one buffer, since fresh memory for every read costs as much as the reading. */
-async function* readLocal(path: string, { start, end }: ByteRange): AsyncGenerator<Buffer> {
-  const memory = Buffer.allocUnsafe(Math.min(READ_BYTES, end - start));
-  const file = await open(path);
-  try {
-    for (let at = start; at < end; ) {
-      const wanted = Math.min(at === 0 ? FIRST_READ_BYTES : READ_BYTES, end - at);
-      const { bytesRead } = await file.read(memory, 0, wanted, at);
-      if (bytesRead === 0) throw changedWhileLoading(path);
-      at += bytesRead;
-      yield memory.subarray(0, bytesRead);
-    }
-  } finally {
-    await file.close();
+async function* readLocal(path: string, range: ByteRange): AsyncGenerator<Buffer> {
+  let at = range.start;
+  for await (const bytes of readInPlace(path, range, at === 0 ? FIRST_READ_BYTES : READ_BYTES)) {
+    at += bytes.length;
+    yield bytes;
   }
+  if (at < range.end) throw changedWhileLoading(path);
 }
 
 export const changedWhileLoading = (url: string): PermanentError =>

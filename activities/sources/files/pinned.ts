@@ -2,6 +2,7 @@
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { counted, sum } from '../../../workflows/definition/units.js';
 import { mapConcurrently } from '../../concurrency.js';
+import { gather } from '../../gather.js';
 import type { PinnedFile } from '../../ledger/records.js';
 import { CHUNK_BYTES } from '../../rows/text/chunks.js';
 import type { Entry, Store } from '../../stores/store.js';
@@ -12,19 +13,6 @@ import type { FileFormat, Piece } from './format.js';
 const FILES_IN_A_PART = 1000;
 
 const sizeOf = ({ file, range }: Piece): number => (range ? range.end - range.start : file.size);
-
-/** Small files share a part. */
-function gather(pieces: readonly Piece[], partBytes: number, maxParts: number): Piece[][] {
-  const maxPieces = Math.max(FILES_IN_A_PART, pieces.length / maxParts);
-  const parts: Piece[][] = [];
-  let [part, bytes]: [Piece[], number] = [[], 0];
-  for (const piece of pieces) {
-    if (part.push(piece) === 1) parts.push(part);
-    bytes += sizeOf(piece);
-    if (bytes >= partBytes || part.length >= maxPieces) [part, bytes] = [[], 0];
-  }
-  return parts;
-}
 
 function unlanded(
   store: Store,
@@ -73,11 +61,14 @@ export function pinnedFiles(
       }
       const columns = await format.columns(files, request);
       const partBytes = Math.max(CHUNK_BYTES, sum(files, ({ size }) => size) / request.maxParts);
-      const pieces = await mapConcurrently(files, (file) => format.split(file, partBytes, columns), 2);
+      const pieces = (await mapConcurrently(files, (file) => format.split(file, partBytes, columns), 2)).flat();
       return {
         kind: 'parts',
         columns,
-        parts: gather(pieces.flat(), partBytes * 0.9, request.maxParts),
+        parts: gather(pieces, sizeOf, {
+          size: partBytes * 0.9,
+          count: Math.max(FILES_IN_A_PART, pieces.length / request.maxParts),
+        }),
         input: {
           kind: 'files',
           files: files.map(({ path, size, version }) => ({ url: store.url(path), size, version })),

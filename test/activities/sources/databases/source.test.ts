@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
 import { createConnection } from 'mysql2/promise';
 import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -88,6 +89,20 @@ describe.each(DATABASES)('%s', (type) => {
     expect(await (await staged?.begin())?.finish()).toEqual({ read: count, written: count, rejected: 0 });
     const summary = 'QUALIFY count(*) OVER (PARTITION BY id) > 1 OR name <> \'a,"b"\'';
     expect(await readTable(folder, 'copy', summary)).toEqual([]);
+  });
+
+  test('reads any text, wherever in it a mark of CSV stands', async () => {
+    const piece = fc.constantFrom('a', 'bcde', ',', '"', '\n', '\r', '\t', '\\', 'N', ' ', '中', '😀', '-', '#');
+    const text = fc.option(fc.array(piece, { maxLength: 9 }).map((pieces) => pieces.join('')));
+    const rows = fc.sample(fc.tuple(text, text), { seed: 1, numRuns: 30_000 }).map(([a, b], id) => ({ id, a, b }));
+    const spelt = (value: string | null) => {
+      const hex = Buffer.from(value ?? '').toString('hex');
+      if (value === null) return 'NULL';
+      return type === 'mysql' ? `_utf8mb4 x'${hex}'` : `convert_from('\\x${hex}', 'UTF8')`;
+    };
+    const values = rows.map(({ id, a, b }) => `(${id}, ${spelt(a)}, ${spelt(b)})`);
+    const { folder } = await read(await servers.table(type, '(id int, a text, b text)', `VALUES ${values}`));
+    expect(await readTable(folder, 'copy', 'ORDER BY id')).toEqual(rows);
   });
 
   test('reads a value of many megabytes', async () => {

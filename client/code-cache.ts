@@ -2,45 +2,45 @@
  * Loads the bundled command with the bytecode that an earlier run left, which saves a quarter of a small load's time.
  * Node 20 has no `enableCompileCache`, and the packages that stand in for it cannot `require` an ES module.
  */
-import fs = require('node:fs');
-import Module = require('node:module');
-import path = require('node:path');
-import v8 = require('node:v8');
-import vm = require('node:vm');
-import zlib = require('node:zlib');
-import cacheOf = require('../worker/cache-folder.cjs');
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import Module, { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { deserialize, serialize } from 'node:v8';
+import { Script } from 'node:vm';
+import { crc32 } from 'node:zlib';
+import { cacheOf } from '../worker/cache-folder.js';
 
-const FOLDER = path.join(__dirname, 'cli/bundle');
+const FOLDER = join(import.meta.dirname, 'cli/bundle');
 const ENTRY = './main.cjs';
-const CACHE_FILE = path.join(cacheOf(process.env), 'bytecode');
+const CACHE_FILE = join(cacheOf(process.env), 'bytecode');
 
 // The entry names the other chunks by their hashes. V8 itself checks only its own version and a source's length.
-const build = zlib.crc32(fs.readFileSync(path.join(FOLDER, ENTRY)));
-const requireOutside = Module.createRequire(path.join(FOLDER, ENTRY));
+const build = crc32(readFileSync(join(FOLDER, ENTRY)));
+const requireOutside = createRequire(join(FOLDER, ENTRY));
 const loaded = new Map<string, { exports: unknown }>();
-const uncached = new Map<string, vm.Script>();
+const uncached = new Map<string, Script>();
 const bytecode = readCache() ?? new Map<string, Buffer>();
 
 function readCache(): Map<string, Buffer> | undefined {
   try {
-    const stored = v8.deserialize(fs.readFileSync(CACHE_FILE));
+    const stored = deserialize(readFileSync(CACHE_FILE));
     return stored.build === build ? stored.bytecode : undefined;
   } catch {
     return undefined;
   }
 }
 
-function saveCache(): void {
+export function saveCache(): void {
   if (uncached.size === 0) return;
   const partial = `${CACHE_FILE}.${process.pid}`;
   try {
-    fs.mkdirSync(path.dirname(CACHE_FILE), { recursive: true });
+    mkdirSync(dirname(CACHE_FILE), { recursive: true });
     for (const [id, script] of uncached) bytecode.set(id, script.createCachedData());
-    fs.writeFileSync(partial, v8.serialize({ build, bytecode }), { flush: true });
-    fs.renameSync(partial, CACHE_FILE);
+    writeFileSync(partial, serialize({ build, bytecode }), { flush: true });
+    renameSync(partial, CACHE_FILE);
   } catch {
     // A full or read-only disk only makes the next run start more slowly.
-    if (fs.existsSync(partial)) fs.rmSync(partial);
+    if (existsSync(partial)) rmSync(partial);
   }
 }
 
@@ -48,9 +48,9 @@ function load(id: string): unknown {
   if (!id.startsWith('./')) return requireOutside(id);
   const known = loaded.get(id);
   if (known) return known.exports;
-  const [filename, module] = [path.join(FOLDER, id), { exports: {} }];
+  const [filename, module] = [join(FOLDER, id), { exports: {} }];
   loaded.set(id, module);
-  const script = new vm.Script(Module.wrap(fs.readFileSync(filename, 'utf8')), {
+  const script = new Script(Module.wrap(readFileSync(filename, 'utf8')), {
     filename,
     cachedData: bytecode.get(id),
   });
@@ -60,4 +60,4 @@ function load(id: string): unknown {
 }
 load.resolve = requireOutside.resolve;
 
-export = { loadCommand: () => load(ENTRY) as { main(): Promise<void> }, saveCache };
+export const loadCommand = (): { main(): Promise<void> } => load(ENTRY) as ReturnType<typeof loadCommand>;

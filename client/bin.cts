@@ -1,9 +1,0 @@
-#!/usr/bin/env node
-import codeCache = require('./code-cache.cjs');
-
-// Each running DuckDB query holds one of Node's I/O threads, of which there are four. The number is read when the first
-// is used, and loading an ES module uses one, so this entry point is CommonJS. So is the bundle, which starts sooner.
-process.env.UV_THREADPOOL_SIZE ??= '32';
-// Only functions that have been called have bytecode, and a load that succeeded has called the most.
-if (process.argv[2] === 'run') process.on('exit', (status) => status === 0 && codeCache.saveCache());
-void codeCache.loadCommand().main();
