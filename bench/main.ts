@@ -46,6 +46,12 @@ async function measureRoute(route: Route, folder: string): Promise<string> {
   return `| ${cells.join(' | ')} |`;
 }
 
+/** An installation's first run also writes the bytecode cache. */
+async function warmUp(folder: string): Promise<void> {
+  const [tenRows] = routes(folder, await makeData(folder, 10));
+  if (tenRows) await measure(tenRows.loadline, folder);
+}
+
 const folder = await scratchFolder('bench');
 const server = (action: string): Promise<unknown> => {
   const { program, args, env } = loadlineCommand(folder, ['server', action]);
@@ -54,6 +60,7 @@ const server = (action: string): Promise<unknown> => {
 try {
   const data = await makeData(folder, Number(flags.rows));
   await server('start');
+  await warmUp(folder);
   console.log(
     `${formatCount(data.rows)} rows, ${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GB, Node ${process.version}\n`,
   );

@@ -25,8 +25,8 @@ export interface Measurement {
 export async function measure(contender: Contender, folder: string): Promise<Measurement> {
   const { program, args, env } = await contender.prepare();
   const report = join(folder, 'time');
-  // One run's unwritten pages must not slow the next.
-  await run('sync', []);
+  // One run's unwritten pages must not slow the next, and no tool may be the only one to find its input on disk.
+  await run('sh', ['-c', 'sync; cat *.csv *-cut/*.csv >/dev/null 2>&1; true'], { cwd: folder });
   const { stdout } = await run(await debianProgram('time', 'time'), ['-o', report, '-f', '%e %M', program, ...args], {
     cwd: folder,
     env: { ...process.env, ...env },
