@@ -24,8 +24,8 @@ export interface Table {
   readonly rows: readonly (readonly Value[])[];
 }
 
-function toValue(text: string | null, type: string): Value {
-  if (text === null) return null;
+function toValue(text: string | undefined, type: string): Value {
+  if (text === undefined) return null;
   if (type === 'BOOLEAN') return text === 'true';
   if (/^U?(TINY|SMALL|BIG|HUGE)INT$|^U?INTEGER$/.test(type))
     return Number.isSafeInteger(Number(text)) ? Number(text) : text;
@@ -35,9 +35,10 @@ function toValue(text: string | null, type: string): Value {
 export async function selectValues(engine: Engine, select: string): Promise<Table> {
   const described = await engine.describe(select);
   const rows: Value[][] = [];
-  for await (const chunk of engine.stream(`SELECT COLUMNS(*)::VARCHAR FROM (${select})`)) {
+  // The driver drops a U+FEFF that starts a value, so each starts with a dot.
+  for await (const chunk of engine.stream(`SELECT '.' || COLUMNS(*)::VARCHAR FROM (${select})`)) {
     for (const row of chunk)
-      rows.push(row.map((text, index) => toValue(text as string | null, described[index]?.type ?? '')));
+      rows.push(row.map((text, index) => toValue((text as string | null)?.slice(1), described[index]?.type ?? '')));
   }
   return { columns: described.map(({ name }) => name), rows };
 }

@@ -26,6 +26,11 @@ test('joins the tables of every warehouse, and lists them', async () => {
   expect(await ask('SHOW TABLES')).toEqual([['t'], ['u']]);
 });
 
+test('shows text exactly, and tells it from NULL', async () => {
+  const { ask } = await setUp();
+  expect(await ask("SELECT chr(65279) || 'a', '', NULL")).toEqual([['\ufeffa', '', null]]);
+});
+
 test.each(['parquet', 'text'])('reads thousands of %s partitions', async (format) => {
   const { load, ask, warehouse } = await setUp({ format, columns: [{ name: 'a' }, { name: 'k', type: 'int' }] });
   await load('a\nx\ny\n', { partition: { k: 0 } });

@@ -10,6 +10,8 @@ import { checkSignature } from './signatures.js';
 
 const MAX_HEADER_BYTES = 2 ** 20;
 const RECORDS_BELOW = 30;
+/** Excel's way to name the delimiter. No letter or digit is one, so `sep=1` is data. */
+const SEPARATOR_LINE = /^"?sep=([^\p{L}\p{N}\r\n])"?\r?\n/iu;
 
 export interface HeadRecord {
   /** Trimmed. */
@@ -161,7 +163,7 @@ export async function readHead(source: AsyncGenerator<Buffer>, url: string, opti
   peek.drop(markBytes);
 
   const isCsv = options.format === 'csv';
-  const [announcement, delimiter] = (isCsv && /^"?sep=(.)"?\r?\n/i.exec((await peek.text(64)).toString())) || [];
+  const [announcement, delimiter] = (isCsv && SEPARATOR_LINE.exec((await peek.text(64)).toString())) || [];
   await peek.dropLines(Math.max(options.skip ?? TEXT_DEFAULTS.skip, announcement ? 1 : 0));
   const dialect = dialectOf(options, delimiter);
   const needsFirst = hasHeader(options) || (isCsv && !options.columns);

@@ -42,6 +42,11 @@ describe('a file as people save it', () => {
     expect(await read(content, { ...options })).toEqual({ rows: ROWS, rejects: [] });
   });
 
+  test('keeps a first row that only looks like a sep= line', async () => {
+    const { rows } = await read('sep=1\noct=2\n', { header: false, columns: named('name') });
+    expect(rows).toEqual([{ name: 'sep=1' }, { name: 'oct=2' }]);
+  });
+
   const gzipped = gzipSync(CLEAN);
   const trailer = { count: 'TOTAL (\\d+)' };
   test.each<[string, string | Buffer, object, RegExp]>([
