@@ -99,7 +99,11 @@ export async function begin(attempt: Attempt, ref: LoadRef, payloadName: string)
   const finished = await settleOpen(attempt, step, sink.target.lock);
   const receipts = await ledger.receipts(account);
   const own = ownReceipt(receipts, ref);
-  if (own) return { kind: 'landed', counts: own.counts };
+  if (own) {
+    // A run that was reset has staged its rows a second time.
+    await step.staging(ref.load).destroyWithEarlier(() => ledger.openLoads());
+    return { kind: 'landed', counts: own.counts };
+  }
   const resumed = finished.find((receipt) => isOwnInterrupted(receipt, ref, step));
   if (resumed)
     return { kind: 'landed', counts: resumed.counts, note: `Finished the interrupted run ${resumed.run.id}.` };

@@ -36,8 +36,8 @@ export function sinkContract(name: string, makeTarget: MakeTarget) {
       return {
         load,
         rows,
-        async stage(path: string) {
-          const staged = await (await openSteps(folder, job(path))).stage();
+        async stage(path: string, run = {}) {
+          const staged = await (await openSteps(folder, job(path), run)).stage();
           if (!staged) throw new Error(`${path} has already landed.`);
           return staged;
         },
@@ -71,6 +71,16 @@ export function sinkContract(name: string, makeTarget: MakeTarget) {
       for (const step of [delivery.send, delivery.commit, delivery.clearPartition]) await step().then(step);
       expect(await delivery.receipt()).toEqual(await delivery.receipt());
       await target.expectOnly(after(OLD, NEW));
+    });
+
+    test('lands once, and leaves nothing, when a run that was reset has staged its rows twice', async () => {
+      const target = await setUp();
+      const first = await target.stage('new.csv', { id: 'reset' });
+      const second = await target.stage('new.csv', { id: 'reset' });
+      const counts = await (await first.begin()).finish();
+      expect((await second.begin()).result).toEqual({ kind: 'landed', counts });
+      await target.expectOnly(after(OLD, NEW));
+      expect(await target.stateLeftovers()).toEqual([]);
     });
 
     test('lands once when two attempts race at each step', async () => {
