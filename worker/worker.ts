@@ -18,6 +18,12 @@ const WORKFLOW_BUNDLE = packageFile('dist/worker/workflow-bundle.js');
 /** Each may hold a chunk of rows, so this bounds a worker's memory. */
 const DEFAULT_ACTIVITIES = 8;
 
+/**
+ * The SDK cuts workflow code off after five seconds by the wall clock, and a cut inside a promise aborts Node. So a
+ * worker that was merely paused, as by swapping or a migrating machine, would crash. The option is not declared.
+ */
+const NO_DEADLOCK_DETECTOR: object = { isolateExecutionTimeout: 2 ** 32 - 1 };
+
 export interface RuntimeOptions {
   readonly level: LogLevel;
   readonly log: (entry: LogEntry) => void;
@@ -98,8 +104,9 @@ export async function startWorker(
     maxHeartbeatThrottleInterval: '500ms',
     stickyQueueScheduleToStartTimeout: '3s',
     shutdownGraceTime: options.graceMs ?? 0,
-    // Despite its name, this only chooses the thread and turns off the deadlock detector.
+    // Despite its name, this only chooses the thread.
     debugMode: options.sharesThread,
+    ...NO_DEADLOCK_DETECTOR,
   });
   // The workflow thread takes a while to start, and meanwhile this one has nothing else to do.
   const [worker] = await Promise.all([creating, sleep(20).then(Engine.load)]);

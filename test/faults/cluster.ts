@@ -25,6 +25,8 @@ export class Cluster {
   readonly workers = new Map<number, { home: string; exited: Promise<unknown> }>();
   /** Everything that the workers have printed. */
   log = '';
+  /** The last words of each worker that ended by itself. */
+  readonly crashes: string[] = [];
   #port = 0;
   #started = 0;
 
@@ -60,8 +62,13 @@ export class Cluster {
         env: { ...this.variables(), LOADLINE_HOME: home },
         stdio: ['ignore', 'ignore', 'pipe'],
       });
+      let ownLog = '';
       child.stderr.on('data', (text) => {
         this.log += text;
+        ownLog += text;
+      });
+      child.on('exit', (code, signal) => {
+        if (code !== 0 && signal !== 'SIGKILL') this.crashes.push(`${code ?? signal}: ${ownLog.slice(-3000)}`);
       });
       const pid = child.pid as number;
       this.workers.set(pid, { home, exited: once(child, 'exit').then(() => this.workers.delete(pid)) });
@@ -84,6 +91,7 @@ export class Cluster {
   /** After a scenario that failed, so that its leavings do not fail the next. */
   async reset() {
     this.temporal.onMoment = () => {};
+    this.crashes.length = 0;
     await Promise.all([...this.workers.keys()].map((pid) => this.killWorker(pid)));
     const { workflow } = this.loadline.session.client;
     for await (const { workflowId } of workflow.list({ query: "ExecutionStatus = 'Running'" })) {

@@ -44,7 +44,7 @@ const frozen = (outlastsNextLoad: boolean): Fault => ({
     process.kill(pid, 'SIGCONT');
     // Draining waits for whatever the worker was in the middle of.
     await sleep(300);
-    process.kill(pid, 'SIGTERM');
+    if (trial.cluster.workers.has(pid)) process.kill(pid, 'SIGTERM');
     await trial.cluster.workers.get(pid)?.exited;
   },
 });

@@ -158,6 +158,7 @@ export class Trial {
     this.cluster.temporal.onMoment = () => {};
     this.proxy.loseReply(Infinity);
     await this.quiet();
+    expect(this.cluster.crashes, 'workers that crashed').toEqual([]);
     expect(await this.#stopWatching(), 'what a reader saw').toEqual([]);
     expect(multiset(await this.#target.rows()), "the target's rows").toEqual(multiset(this.#expected));
     expect(await this.#target.leftovers(), 'left in the target').toEqual([]);

@@ -63,7 +63,12 @@ export async function startHdfs() {
     options: { type: 'hdfs' as const, url: `http://127.0.0.1:${port}`, user: 'loader' },
     port,
     uri,
-    text: async (path: string) => (await get(path, 'OPEN')).text(),
+    async text(path: string) {
+      const reply = await get(path, 'OPEN');
+      const body = await reply.text();
+      if (!reply.ok) throw new Error(body);
+      return body;
+    },
     async names(folder: string) {
       const reply = (await (await get(folder, 'LISTSTATUS')).json()) as {
         FileStatuses?: { FileStatus: { pathSuffix: string }[] };
