@@ -14,7 +14,10 @@ const querySlots = pLimit(
   Math.max(1, Math.min(Number(process.env.UV_THREADPOOL_SIZE ?? 4) - 1, availableParallelism() + 1)),
 );
 
+const THREADS = Math.min(availableParallelism(), 8);
 const MEMORY_PER_THREAD_MB = 256;
+
+let openEngines = 0;
 
 export type Row = Record<string, DuckDBValue>;
 
@@ -42,19 +45,20 @@ export class Engine {
     const { DuckDBInstance } = await import('@duckdb/node-api');
     const spill = await context.scratch('spill');
     await mkdir(spill, { recursive: true });
-    const threads = Math.min(availableParallelism(), 8);
     const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
       enable_external_file_cache: 'false',
-      threads: String(threads),
-      memory_limit: `${MEMORY_PER_THREAD_MB * (threads + 1)}MB`,
+      threads: String(THREADS),
+      memory_limit: `${MEMORY_PER_THREAD_MB * (THREADS + 1)}MB`,
       temp_directory: spill,
     });
     const connection = await instance.connect();
     const interrupt = (): void => connection.interrupt();
     context.signal.addEventListener('abort', interrupt);
+    openEngines++;
     context.defer(() => {
+      openEngines--;
       context.signal.removeEventListener('abort', interrupt);
       connection.closeSync();
       instance.closeSync();
@@ -62,6 +66,11 @@ export class Engine {
     const engine = new Engine(connection, context.signal);
     await engine.run(`SET TimeZone = ${literal(context.timezone)}; SET Calendar = 'gregorian'`);
     return engine;
+  }
+
+  /** Shares the cores with the process's other engines. Threads that only take turns cost an eighth more time. */
+  async takeFairShare(): Promise<void> {
+    await this.run(`SET threads = ${Math.min(THREADS, Math.ceil(availableParallelism() / openEngines))}`);
   }
 
   /** From here on, statements reach only these files and folders. For engines that run users' SQL. */

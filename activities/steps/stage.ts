@@ -81,6 +81,8 @@ async function runStage(work: StageWork, stage: number, chunks: AsyncIterable<Ch
   const limit = 'rows' in max ? max.rows : Infinity;
   const keeping: Promise<StagedFile[]>[] = [];
   for await (const chunk of chunks) {
+    // Only parts are read side by side, and a transform's engine may be locked.
+    if (stage === 0) await engine.takeFairShare();
     const files = await sift(chunk, {
       engine,
       columns: plan.columns[stage] ?? [],
