@@ -55,6 +55,11 @@ export function wideRoutes(folder: string, data: Data): Route[] {
     (name: string) =>
     (command: Command): Command => ({ ...command, args: [join(ROOT, 'bench/callers.mjs'), name] });
   const nothingWritten = async (): Promise<void> => assert.deepEqual(await readdir(out).catch(() => []), []);
+  const rejected = (rows: number) => async (): Promise<void> => {
+    const { program, args, env } = loadlineCommand(folder, ['runs', '--json']);
+    const [last] = JSON.parse((await run(program, [...args], { env: { ...process.env, ...env } })).stdout);
+    assert.deepEqual([last.steps.load.written, last.steps.load.rejected], [0, rows]);
+  };
   const started = <Service extends { stop(): unknown }>(start: () => Promise<Service>) =>
     lazy(async () => {
       const service = await start();
@@ -162,7 +167,7 @@ export function wideRoutes(folder: string, data: Data): Route[] {
         rejects: { max: '100%' },
         allowEmpty: true,
       }),
-      counts(0),
+      rejected(data.rows),
     ),
     load('300 columns, a fiftieth of the rows', fewer, async () => {
       const columns = Array.from({ length: 300 }, (_, index) => ({ ...COLUMNS[index % 7], name: `c${index}` }));
