@@ -1,8 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { closeSync, openSync, readSync } from 'node:fs';
 import { sum } from '../../../workflows/definition/units.js';
 import type { Origin } from '../chunk.js';
 import type { Charset } from './charset.js';
 import type { Stretch } from './segments.js';
+
+const WINDOW_BYTES = 2 ** 16;
 
 /** A stretch whose bytes are now in a chunk's scratch file, from `start` on. */
 export interface StoredStretch extends Stretch {
@@ -14,8 +16,8 @@ export class Positions {
   readonly #starts: Uint32Array;
   readonly #lines: Uint32Array;
   readonly #stretches: Uint32Array;
-  /** Read only once a row turns out to be bad. */
-  #bytes: Buffer | undefined;
+  /** Bad rows are asked for nearly in order, so one read serves the next few too. */
+  #window: { readonly start: number; readonly bytes: Buffer } = { start: 0, bytes: Buffer.alloc(0) };
 
   constructor(
     private readonly path: string,
@@ -36,10 +38,9 @@ export class Positions {
   }
 
   origin(record: number): Origin {
-    this.#bytes ??= readFileSync(this.path);
     const stretch = this.stretches[this.#stretches[record] as number] as StoredStretch;
-    const [start = 0, next = this.#bytes.length] = this.#starts.subarray(record, record + 2);
-    const raw = this.#bytes.subarray(start, Math.min(next, stretch.start + stretch.length - stretch.padding));
+    const [start = 0, next = Infinity] = this.#starts.subarray(record, record + 2);
+    const raw = this.#read(start, Math.min(next, stretch.start + stretch.length - stretch.padding));
     const data = this.charset
       .toUtf8(raw)
       .toString()
@@ -52,5 +53,18 @@ export class Positions {
       data,
       raw: raw.equals(Buffer.from(`${data}\n`)) ? undefined : raw.toString('base64'),
     };
+  }
+
+  #read(start: number, end: number): Buffer {
+    if (start < this.#window.start || end > this.#window.start + this.#window.bytes.length) {
+      const bytes = Buffer.allocUnsafe(Math.max(WINDOW_BYTES, end - start));
+      const file = openSync(this.path, 'r');
+      try {
+        this.#window = { start, bytes: bytes.subarray(0, readSync(file, bytes, { position: start })) };
+      } finally {
+        closeSync(file);
+      }
+    }
+    return this.#window.bytes.subarray(start - this.#window.start, end - this.#window.start);
   }
 }
