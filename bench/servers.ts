@@ -87,7 +87,8 @@ export const postgres = lazy(async (): Promise<Database> => {
   const { create, fingerprint } = tables(sql, 'timestamp');
   return {
     options: { type: 'postgres', ...options },
-    jdbcUrl: `jdbc:postgresql://${options.host}:${options.port}/${options.database}`,
+    // Without these, the driver that DataX ships waits on delayed acknowledgements, and writes many times slower.
+    jdbcUrl: `jdbc:postgresql://${options.host}:${options.port}/${options.database}?tcpNoDelay=true&reWriteBatchedInserts=true`,
     create,
     // Otherwise the vacuum and checkpoint that follow a load would run during the next one.
     fingerprint: (table) =>
