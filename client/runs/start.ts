@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { digest } from '../../activities/digest.js';
 import type { Variables } from '../../worker/deployment.js';
-import { ensureWorker, ownQueue } from '../../worker/embedded/queues.js';
+import { ensureWorker, isAbandoned, ownQueue } from '../../worker/embedded/queues.js';
 import type { JobInput, SealedJob } from '../../workflows/definition/contract.js';
 import { jobPresentation } from '../../workflows/definition/presentation.js';
 import { mapStrings, type Role } from '../../workflows/definition/roles.js';
@@ -15,6 +16,7 @@ import { inputOf } from './history.js';
 import { findRuns } from './list.js';
 import { adopt, claimQueue, type OwnWorker } from './own-worker.js';
 import { describeRun, summarize } from './status.js';
+import { supersedingRun } from './superseded.js';
 
 export interface StartOptions {
   /** The run's time. By default, now. */
@@ -116,6 +118,17 @@ export async function startRun(
   );
 }
 
+async function refuseIfSuperseded(session: Session, run: WorkflowExecutionDescription, input: JobInput): Promise<void> {
+  const isRunning = run.status.name === 'RUNNING';
+  if (isRunning && !(await isAbandoned(session.deployment.home, run.taskQueue))) return;
+  const later = await supersedingRun(session, run, input);
+  if (!later) return;
+  if (isRunning) await session.client.workflow.getHandle(run.workflowId).terminate(`${later} has done its work.`);
+  throw new InvalidJobError(
+    `${later} has since loaded what ${run.workflowId} was to load, and a retry could undo or repeat that. To load it all the same: loadline run JOB --date ${input.run.time}`,
+  );
+}
+
 /** Resumes a run whose process died, or starts one that has ended again, under the same id and time, for its unfinished steps. */
 export async function retryRun(session: Session, id: string, detach: boolean | undefined): Promise<Started> {
   const description = await describeRun(session, id);
@@ -124,12 +137,13 @@ export async function retryRun(session: Session, id: string, detach: boolean | u
     throw new InvalidJobError(
       `${id} completed, so there is nothing to retry. To load once more: loadline run JOB --again`,
     );
+  // A backfill starts from its first time again, and skips what has succeeded.
+  const { carried: _, ...input }: JobInput & { carried?: unknown } = await inputOf(session, id);
+  if (description.type === 'job') await refuseIfSuperseded(session, description, input);
   if (status === 'running') {
     const worker = await adopt(session, description);
     return { id, worker, isResumed: worker !== undefined };
   }
-  // A backfill starts from its first time again, and skips what has succeeded.
-  const { carried: _, ...input }: JobInput & { carried?: unknown } = await inputOf(session, id);
   const done = Object.fromEntries(Object.entries(steps).filter(([, step]) => step.status === 'completed'));
   return launch(session, description.type === 'backfill' ? 'backfill' : 'job', id, { ...input, done }, detach);
 }

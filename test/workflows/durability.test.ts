@@ -84,6 +84,37 @@ test('the same command on a later night finishes the killed run, and then loads 
   ]);
 });
 
+test('a killed run is not retried once an edited job has loaded its date', async () => {
+  const edition = (path: string) =>
+    project.write('edited.yaml', {
+      name: 'edited',
+      timezone: 'UTC',
+      from: { type: 'file', path, waitFor: { quiet: '10ms' } },
+      to: { type: 'hive', table: 'edited', partition: { dt: '@[{yyyyMMdd}]' }, mode: 'overwrite' },
+    });
+  const killedRun = async (date: string) => {
+    const command = project.spawn(['run', await edition('old.csv'), '--date', date]);
+    const run = await until('the run', () => /Started (\S+)/.exec(command.output.stderr)?.[1]);
+    command.child.kill('SIGKILL');
+    await command.exited;
+    return run;
+  };
+  const [sameDate, otherDate] = [await killedRun('2026-03-01'), await killedRun('2026-03-02')];
+  for (const name of ['old', 'new']) await project.write(`${name}.csv`, `tag\n${name}\n`);
+  const { run } = await project.json(['run', await edition('new.csv'), '--date', '2026-03-01 08:00']);
+  await until('the listing', async () =>
+    (await deployment.loadline.runs({ job: 'edited' })).some(({ status }) => status === 'completed'),
+  );
+
+  await expect(deployment.loadline.retry(sameDate)).rejects.toThrow(`${run} has since loaded`);
+  expect(await project.json(['status', sameDate])).toMatchObject({ status: 'terminated' });
+  expect(await project.json(['retry', otherDate])).toMatchObject({ status: 'completed' });
+  expect(await readTable(project.folder, 'edited', 'ORDER BY dt')).toEqual([
+    { tag: 'new', dt: '20260301' },
+    { tag: 'old', dt: '20260302' },
+  ]);
+});
+
 test('the same command with another variable does not resume a killed run', async () => {
   const job = await project.write('variable.yaml', {
     name: 'variable',
