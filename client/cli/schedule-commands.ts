@@ -112,7 +112,7 @@ export function addScheduleCommands(program: Command): void {
     .requiredOption('--from <date>', 'the first date or time')
     .requiredOption('--to <date>', 'the last, included')
     .option('--every <duration>', "the step (default: the schedule's own times, or 1d)", duration)
-    .option('--parallel <count>', 'runs at once (default: 4)', count)
+    .option('--parallel <count>', "runs at once (default: 4, or 1 if they replace one another's rows)", count)
     .option('--again', 'run the times that have succeeded too')
     .option('--dry-run', 'only list the times')
     .option('--detach', 'leave the backfill to a background worker, and print its id')

@@ -2,7 +2,6 @@ import { digest } from '../../activities/digest.js';
 import type { Deployment } from '../../worker/deployment.js';
 import { messageOf } from '../../workflows/definition/errors.js';
 import type { BackfillInput, BackfillPage, TimeRange } from '../../workflows/definition/run-contract.js';
-import { macroValues } from '../../workflows/definition/templates.js';
 import { timeStamp, windowsIn, zoned } from '../../workflows/definition/times.js';
 import type { Job } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
@@ -10,11 +9,11 @@ import { parseTime, runTime } from '../jobs/run-time.js';
 import { sealJob } from '../jobs/seal.js';
 import { locally } from '../local-attempt.js';
 import type { Session } from '../session.js';
+import { parallelRuns, refuseRepeats } from './backfill-hazards.js';
 import { adoptSameCommand, launch, randomSuffix, type Started, type StartOptions } from './start.js';
 
 const DAY_MS = 86_400_000;
 const SHORTEST_INTERVAL_MS = 60_000;
-const DEFAULT_PARALLEL = 4;
 
 export interface BackfillOptions extends Omit<StartOptions, 'date'> {
   /** Dates or times in the job's zone. Both are included, and a bare `to` with all of its day. */
@@ -22,16 +21,13 @@ export interface BackfillOptions extends Omit<StartOptions, 'date'> {
   readonly to: string;
   /** In milliseconds. By default the schedule's own times, or one a day. */
   readonly every?: number | undefined;
-  /** Runs at once. Default 4. */
+  /** Runs at once. Default 4, or 1 where they would replace one another's rows. */
   readonly parallel?: number | undefined;
 }
 
-function hasCursor(definition: unknown): boolean {
-  const { from } = definition as { from?: { type?: unknown; incremental?: unknown } };
-  return from?.type === 'kafka' || Boolean(from?.incremental);
-}
-
-async function rangeOf({ head, steps }: Job, { from, to, every, again }: BackfillOptions): Promise<TimeRange> {
+async function rangeOf(job: Job, options: BackfillOptions): Promise<{ range: TimeRange; parallel: number }> {
+  const { head } = job;
+  const { from, to, every } = options;
   if (every !== undefined && every < SHORTEST_INTERVAL_MS)
     throw new InvalidJobError('--every must be a minute or more.');
   const end = parseTime(to, head.timezone);
@@ -57,24 +53,13 @@ async function rangeOf({ head, steps }: Job, { from, to, every, again }: Backfil
     const time = zoned(early.time, head.timezone).toFormat('yyyy-MM-dd HH:mm');
     throw new InvalidJobError(`${time} has not come yet, so its data is not all there. Give an earlier --to.`);
   }
-  const written = [head.params, steps.map(({ spec }) => spec.definition)];
-  if (windows.length > 1 && macroValues(written, range.from, head.timezone).length === 0) {
-    throw new InvalidJobError(
-      `Nothing in ${head.job} depends on the date, so every run would load the same rows. Use a time macro such as @[{yyyyMMdd}], and do not replace it with --param.`,
-    );
-  }
-  const follower = again && windows.length > 1 && steps.find(({ spec }) => hasCursor(spec.definition));
-  if (follower) {
-    throw new InvalidJobError(
-      `The step ${follower.name} reads on from where it stopped, so with --again every run would load all of its rows. Run the job once with --again instead.`,
-    );
-  }
-  return range;
+  refuseRepeats(job, windows, options.again);
+  return { range, parallel: parallelRuns(job, windows, options.parallel) };
 }
 
 /** What a backfill would run. */
 export async function planBackfill(deployment: Deployment, job: Job, options: BackfillOptions): Promise<BackfillPage> {
-  const range = await rangeOf(job, options);
+  const { range } = await rangeOf(job, options);
   const ref = {
     head: sealJob(job, deployment.key).head,
     run: { id: '', time: range.from, again: options.again ?? false },
@@ -84,8 +69,8 @@ export async function planBackfill(deployment: Deployment, job: Job, options: Ba
 }
 
 export async function startBackfill(session: Session, job: Job, options: BackfillOptions): Promise<Started> {
-  const { again = false, parallel = DEFAULT_PARALLEL, detach } = options;
-  const [sealed, range] = [sealJob(job, session.deployment.key), await rangeOf(job, options)];
+  const { again = false, detach } = options;
+  const [sealed, { range, parallel }] = [sealJob(job, session.deployment.key), await rangeOf(job, options)];
   const command = digest([sealed, range, again]);
   const adopted = session.isEmbedded && !detach ? await adoptSameCommand(session, sealed, command) : undefined;
   if (adopted) return adopted;

@@ -134,6 +134,18 @@ test.each([
     /Nothing in same depends on the date/,
   ],
   [
+    nightly('unused', { from: { type: 'file', path: 'a.csv' }, to: { type: 'hive', table: 't', mode: 'append' } }),
+    '2026-01-01',
+    '2026-01-02',
+    /Nothing in unused depends on the date/,
+  ],
+  [
+    nightly('monthly', { params: { dt: '@[{yyyyMM}]' }, from: { type: 'file', path: 'a.csv' } }),
+    '2026-01-30',
+    '2026-02-02',
+    /take 2 values over these 4 times/,
+  ],
+  [
     nightly('cursor', { from: { type: 'kafka', brokers: '127.0.0.1:9', topic: 't', format: 'lines' } }),
     '2026-01-01',
     '2026-01-02',
@@ -142,6 +154,18 @@ test.each([
 ])('a backfill refuses times that it could only load wrongly: %#', async (job, from, to, message) => {
   const file = await project.write(`${job.name}.yaml`, job);
   await expect(deployment.loadline.backfill(file, { from, to, again: true })).rejects.toThrow(message);
+});
+
+test('a backfill into one place goes in order, and leaves the last date there', async () => {
+  const to = { type: 'hive', table: 'latest', mode: 'overwrite' };
+  const range = ['backfill', await project.write('latest.yaml', nightly('latest', { to }))];
+  range.push('--from', '2026-03-01', '--to', '2026-03-04');
+  expect(await project.cli([...range, '--parallel', '2'])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('must go in order'),
+  });
+  expect(await project.json(range)).toMatchObject({ backfill: { completed: 4 } });
+  expect(await readTable(project.folder, 'latest')).toEqual([{ at: '2026-03-04 02:30' }]);
 });
 
 test('a notifier that refuses does not fail the load', async () => {
