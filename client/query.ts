@@ -83,7 +83,12 @@ async function queryOnce(sql: string, settings: SettingsFile, attempt: Attempt):
   return selectValues(engine, `SELECT * FROM (${sql.replace(/;\s*$/, '')}\n)`).catch((error: unknown) => {
     if (!(error instanceof QueryError)) throw error;
     // DuckDB goes on to quote the statement, as it was wrapped here.
-    throw new InvalidJobError(`The query cannot be run. ${error.message.split('\n\nLINE')[0]}`);
+    const [cause = ''] = error.message.split('\n\nLINE');
+    const advised = cause.replace(
+      /Did you mean "(pg_|duckdb_|sqlite_|information_schema).*/,
+      'SHOW TABLES lists the tables.',
+    );
+    throw new InvalidJobError(`The query cannot be run. ${advised}`);
   });
 }
 

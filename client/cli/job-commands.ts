@@ -26,6 +26,7 @@ function drawGraph({ steps }: Job): string {
 
 async function validate(file: string, flags: JobFlags & { connect?: boolean; date?: string }): Promise<void> {
   const job = await jobFrom(file, flags);
+  if (flags.date !== undefined) (await import('../jobs/run-time.js')).parseTime(flags.date, job.head.timezone);
   const steps: Record<string, { needs: readonly string[]; route?: string; error?: string }> = {};
   for (const { name, needs } of job.steps) {
     steps[name] = { needs };

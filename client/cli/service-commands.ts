@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Deployment } from '../../worker/deployment.js';
 import { connect, count, duration, withJson } from './options.js';
 import { print, printJson, say } from './output.js';
@@ -74,7 +74,11 @@ export function addServiceCommands(program: Command): void {
     .description('serve scheduled, detached and cluster runs until stopped')
     .option('--activities <count>', 'how many activities run at once (default: 8)', count)
     .option('--metrics <[host:]port>', 'serve Prometheus metrics there', listenAddress)
-    .option('--grace <duration>', 'how long running activities get to finish on SIGTERM', duration, 60_000)
+    .addOption(
+      new Option('--grace <duration>', 'how long running activities get to finish on SIGTERM')
+        .argParser(duration)
+        .default(60_000, '1m'),
+    )
     .action(work);
 
   const server = program.command('server').description('manage the embedded Temporal server');

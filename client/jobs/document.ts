@@ -59,9 +59,31 @@ export function parseYaml(text: string, file: string): Document {
       `${at(error.pos[0])}: This is not valid YAML: ${error.message.replace(/:\s.*/s, '')}.${hint}`,
     );
   }
+  // None of these messages quotes the text, which is most often a password.
+  const refuse = (offset: number | undefined, problem: string): never => {
+    throw new InvalidJobError(`${at(offset ?? 0)}: ${problem}`);
+  };
+  const unknownTag = yaml.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
+  if (unknownTag) refuse(unknownTag.pos[0], 'To YAML, ! starts a tag. Put a value that starts with it in quotes.');
+  const anchors = new Set<string | undefined>();
   visit(yaml, {
+    Alias(_, { source, range }) {
+      if (!anchors.has(source))
+        refuse(
+          range?.[0],
+          'To YAML, * names an anchor, and none above has this name. Put a value that starts with * in quotes.',
+        );
+    },
+    Collection: (_, { anchor }) => void anchors.add(anchor),
+    Pair(_, { key, value }) {
+      if (value === null && isScalar(key) && key.type === 'PLAIN' && String(key.value).includes(':'))
+        refuse(key.range?.[0], 'Put a space after the colon that ends a key.');
+    },
     // `1.10`, `007` and a 20-digit id would all change on their way through a number.
     Scalar(_, node) {
+      anchors.add(node.anchor);
+      if (node.anchor && node.source === '')
+        refuse(node.range?.[0], 'To YAML, & starts an anchor. Put a value that starts with it in quotes.');
       if (typeof node.value === 'number' && String(node.value) !== node.source) node.value = node.source;
     },
   });

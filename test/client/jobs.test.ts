@@ -59,6 +59,19 @@ describe('an invalid job names the file, line, key and remedy', () => {
     [`name: a\ntimezone: UTC\nfrom: { type: file, path: "@[{yyyymmdd}]" }\n${TO}`, /Write MM for the month/],
     ['name: a\nsql: select 1\nconnection: lake\n', /job.yaml:3: connection: There is no connection named lake/],
     ['', /A job is a map/],
+    ...['*hunter2', '!hunter2', '&hunter2'].map((typed): [string, RegExp] => [
+      `name: a\n${FROM}to:\n  type: mysql\n  password: ${typed}\n`,
+      /^(?!.*hunter2).*job.yaml:5: To YAML, .* in quotes/s,
+    ]),
+    [`name: a\n${FROM}to: {type: mysql, password:hunter2}\n`, /^(?!.*hunter2).*job.yaml:3: Put a space after/s],
+    ...[
+      '{ type: hdfs, url: "http://me:hunter2@node", path: /a, mode: append }',
+      '{ type: oss, endpoint: "me:hunter2@oss", bucket: b, accessKeyId: a, accessKeySecret: s, path: a, mode: append }',
+      '{ type: ta, appid: a, table: t, receiver: "https://me:hunter2@ta", mode: append }',
+    ].map((to): [string, RegExp] => [
+      `name: a\n${FROM}to: ${to}\n`,
+      /^(?!.*hunter2).*cannot hold a user or a password/s,
+    ]),
   ])('%j', async (job, message) => {
     await expect(read(job)).rejects.toThrow(message);
   });

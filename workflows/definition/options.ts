@@ -31,6 +31,12 @@ export const text = scalar.transform(String);
 
 export const nonEmpty = parsed((value) => value || undefined, 'some text');
 
+/** Only a `secret` is sealed, so a password in an address would be stored as it is. */
+export const address = nonEmpty.refine(
+  (value) => !/^([a-z]+:\/\/)?[^/]*@/i.test(value),
+  'An address cannot hold a user or a password. Remove everything up to the @.',
+);
+
 export function integer(
   min: number,
   max: number = Number.MAX_SAFE_INTEGER,

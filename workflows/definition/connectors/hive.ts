@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import {
+  address,
   column,
   columnList,
   duration,
@@ -81,7 +82,7 @@ export const taTarget = z.strictObject({
   appid: nonEmpty.describe("The project's appid. The project must exist and be online."),
   ...written,
   partition: nonEmpty.describe('The value of $pt, such as 20260101.'),
-  receiver: z.url().optional().describe("TA's receiver, which is asked whether it knows the appid."),
+  receiver: address.pipe(z.url()).optional().describe("TA's receiver, which is asked whether it knows the appid."),
   projects: z
     .record(z.string(), z.enum(['online', 'offline']))
     .optional()

@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { flag, localPath, nonEmpty, port, secret } from '../options.js';
+import { address, flag, localPath, nonEmpty, port, secret } from '../options.js';
 
 const file = z.strictObject({ type: z.literal('file') });
 
 const oss = z.strictObject({
   type: z.literal('oss'),
-  endpoint: nonEmpty.describe('Such as https://oss-cn-shanghai.aliyuncs.com, or any S3 server.'),
+  endpoint: address.describe('Such as https://oss-cn-shanghai.aliyuncs.com, or any S3 server.'),
   bucket: nonEmpty.describe('The bucket.'),
   accessKeyId: nonEmpty.describe('The access key id.'),
   accessKeySecret: secret.describe('Its secret.'),
@@ -26,7 +26,7 @@ const sftp = z.strictObject({
 
 const hdfs = z.strictObject({
   type: z.literal('hdfs'),
-  url: nonEmpty.describe("The name node's WebHDFS address, such as http://namenode:9870."),
+  url: address.describe("The name node's WebHDFS address, such as http://namenode:9870."),
   user: nonEmpty.optional().describe('The user to act as.'),
 });
 
