@@ -10,6 +10,7 @@ import type { Target } from '../../workflows/definition/contract.js';
 import { mapConcurrently } from '../concurrency.js';
 import { digest } from '../digest.js';
 import { readDocument, writeDocument } from '../stores/files.js';
+import { dropHalfWritten } from '../stores/renaming-store.js';
 import { baseName, isHidden, join } from '../stores/store.js';
 import { Journal } from './journal.js';
 import type { Intent, Receipt } from './records.js';
@@ -67,7 +68,7 @@ export class Ledger {
   async record(receipt: Receipt): Promise<void> {
     const sequence = String(receipt.sequence).padStart(10, '0');
     const name = [sequence, receipt.mode, scopeKey(receipt.target), stepKey(receipt), receipt.delivery].join('.');
-    await writeDocument(this.state.store, join(this.#receiptFolder(receipt), name), receipt);
+    await this.#write(join(this.#receiptFolder(receipt), name), receipt);
     if (receipt.mode !== 'overwrite' && !receipt.cursor) return;
     const names = await this.#receiptNames(receipt);
     const kept = new Set(receipt.cursor ? names.slice(-CURSOR_RECEIPTS_KEPT) : live(names));
@@ -81,11 +82,7 @@ export class Ledger {
   }
 
   open(intent: Intent): Promise<void> {
-    return writeDocument(
-      this.state.store,
-      this.#intentPath(intent.target.lock, intent.cursor, intent.delivery),
-      intent,
-    );
+    return this.#write(this.#intentPath(intent.target.lock, intent.cursor, intent.delivery), intent);
   }
 
   intent({ target, cursor }: Pick<Account, 'target' | 'cursor'>, delivery: string): Promise<Intent | undefined> {
@@ -115,6 +112,12 @@ export class Ledger {
 
   journal(delivery: string): Journal {
     return new Journal({ store: this.state.store, root: join(this.state.root, 'journals', delivery) });
+  }
+
+  /** Other files of the state store go with their folder. These folders stay. */
+  async #write(path: string, record: Intent | Receipt): Promise<void> {
+    await dropHalfWritten(this.state.store, path);
+    await writeDocument(this.state.store, path, record);
   }
 
   #intentPath(lock: string, cursor: string | undefined, delivery: string): string {

@@ -1,6 +1,15 @@
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { digest, freshId } from '../digest.js';
-import { type Entry, type Folders, type HiddenArea, join, type Listing, parentOf, type Store } from './store.js';
+import {
+  baseName,
+  type Entry,
+  type Folders,
+  type HiddenArea,
+  join,
+  type Listing,
+  parentOf,
+  type Store,
+} from './store.js';
 
 /** Hides and publishes files by renaming them, for every store that has real folders. */
 export abstract class RenamingStore implements Store {
@@ -47,7 +56,7 @@ export abstract class RenamingStore implements Store {
   }
 
   async #createWhole(path: string, content: Parameters<Store['write']>[1]): Promise<void> {
-    const partial = join(parentOf(path), `.${freshId()}.partial`);
+    const partial = join(parentOf(path), `.${freshId()}${partialSuffix(path)}`);
     try {
       await this.create(partial, content);
       await this.replace(partial, path);
@@ -59,3 +68,12 @@ export abstract class RenamingStore implements Store {
 }
 
 const hiddenPath = (area: HiddenArea, path: string): string => join(area.folder, `.${digest(path)}`);
+
+const partialSuffix = (path: string): string => `.${digest(baseName(path).split('.')[0])}.partial`;
+
+/** Removes what a process left that died writing this file, or one whose name is the same up to its first dot. */
+export async function dropHalfWritten(store: Store, path: string): Promise<void> {
+  if (!(store instanceof RenamingStore)) return;
+  const { files } = await store.list(parentOf(path));
+  await store.remove(files.map((file) => file.path).filter((found) => found.endsWith(partialSuffix(path))));
+}

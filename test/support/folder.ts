@@ -29,5 +29,7 @@ export async function filesUnder(folder: string) {
 
 /** What unfinished loads keep in the default state store of a home. */
 export async function stateLeftovers(home: string) {
-  return (await filesUnder(join(home, 'state'))).filter((path) => /^(staging|intents|journals)\//.test(path));
+  return (await filesUnder(join(home, 'state'))).filter((path) =>
+    /^(staging|intents|journals)\/|^(receipts|cursors)\/.*\.partial$/.test(path),
+  );
 }
