@@ -54,3 +54,12 @@ test('the example that npm start runs loads its partition', async () => {
     { dt: '20260301', total: '2555.15' },
   ]);
 });
+
+test.each([
+  ['ta/job.json', 'select count(*) as n, min(item_name) as least from shop_items', { n: 5, least: '春节礼包' }],
+  ['hive/job.yaml', 'select count(*) as n, min(tag) as least from play_tags', { n: 8, least: 'cover' }],
+])('the example %s loads its table', async (job, query, expected) => {
+  await cp(join(ROOT, 'examples', dirname(job)), join(project.folder, dirname(job)), { recursive: true });
+  expect(await project.json(['run', job])).toMatchObject({ status: 'completed' });
+  expect(await project.query(query)).toEqual([expected]);
+});
