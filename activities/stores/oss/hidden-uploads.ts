@@ -56,15 +56,13 @@ export class HiddenUploads {
     };
     await note({});
     const upload = await Upload.start(this.bucket, key, { [STAMP]: this.#stamp });
-    let parts: string[];
     try {
       await note({ id: upload.id });
-      parts = await upload.send(localFile, this.signal);
+      await note({ id: upload.id, parts: await upload.send(localFile, this.signal) });
     } catch (error) {
       await upload.abort().catch(() => {});
       throw error;
     }
-    await note({ id: upload.id, parts });
     this.#noteNames = undefined;
   }
 

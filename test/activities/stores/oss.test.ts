@@ -114,6 +114,21 @@ describe('uploads', () => {
     expect([await s3.keys(root), await s3.openUploads(root)]).toEqual([[], []]);
   });
 
+  test.each([0, 1, 2])('none stays open when its area ends just after note %i of the attempt', async (last) => {
+    const { store, root, at, area, localFile, reopen } = await open(s3.options);
+    await store.openArea(area);
+    const { journal } = area;
+    const [[openNote = ''], put] = [await journal.names('oss.'), journal.put.bind(journal)];
+    let notes = 0;
+    journal.put = async (name, note) => {
+      await put(name, note);
+      if (notes++ === last) await journal.remove(openNote);
+    };
+    await expect(store.prepare(area, at('f'), await localFile('rows'))).rejects.toThrow('has ended');
+    await (await reopen()).destroyArea(area);
+    expect(await s3.openUploads(root)).toEqual([]);
+  });
+
   test('a withdrawn load leaves no object and no open upload', async () => {
     const [folder, path] = [await testFolder({ 'in.csv': 'k,v\na,1\nb,2\n' }), freshId()];
     const to = { ...oss.options, path, nameBy: 'k', mode: 'append' };
