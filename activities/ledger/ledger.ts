@@ -9,7 +9,7 @@
 import type { Target } from '../../workflows/definition/contract.js';
 import { mapConcurrently } from '../concurrency.js';
 import { digest } from '../digest.js';
-import { readDocument, writeDocument } from '../stores/files.js';
+import { filePaths, readDocument, writeDocument } from '../stores/files.js';
 import { dropHalfWritten } from '../stores/renaming-store.js';
 import { baseName, isHidden, join } from '../stores/store.js';
 import { Journal } from './journal.js';
@@ -136,11 +136,7 @@ export class Ledger {
   }
 
   async #list(folder: string): Promise<string[]> {
-    const { files } = await this.state.store.list(folder);
-    return files
-      .map(({ path }) => path)
-      .filter((path) => !isHidden(path))
-      .sort();
+    return (await filePaths(this.state.store, folder)).filter((path) => !isHidden(path)).sort();
   }
 
   async #readAll<Record>(paths: readonly string[]): Promise<Record[]> {

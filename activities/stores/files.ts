@@ -32,6 +32,10 @@ export async function readDocument<Document>(store: Store, path: string): Promis
   );
 }
 
+export async function filePaths(store: Store, folder: string): Promise<string[]> {
+  return store.paths?.(folder) ?? (await store.list(folder)).files.map(({ path }) => path);
+}
+
 export function writeDocument(store: Store, path: string, data: unknown): Promise<void> {
   return store.write(path, Buffer.from(JSON.stringify({ version: FORMAT_VERSION, data })));
 }

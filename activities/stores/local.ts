@@ -73,6 +73,11 @@ export class LocalStore extends RenamingStore {
     };
   }
 
+  async paths(folder: string): Promise<string[]> {
+    const entries = await readdir(folder, { withFileTypes: true }).catch(ifMissing([]));
+    return entries.filter((entry) => !entry.isDirectory()).map(({ name }) => join(folder, name));
+  }
+
   async stat(path: string): Promise<Entry | undefined> {
     const stats = await statOf(path);
     return stats?.isFile() ? entryOf(path, stats) : undefined;

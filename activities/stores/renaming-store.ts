@@ -1,5 +1,6 @@
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { digest, freshId } from '../digest.js';
+import { filePaths } from './files.js';
 import {
   baseName,
   type Entry,
@@ -74,6 +75,6 @@ const partialSuffix = (path: string): string => `.${digest(baseName(path).split(
 /** Removes what a process left that died writing this file, or one whose name is the same up to its first dot. */
 export async function dropHalfWritten(store: Store, path: string): Promise<void> {
   if (!(store instanceof RenamingStore)) return;
-  const { files } = await store.list(parentOf(path));
-  await store.remove(files.map((file) => file.path).filter((found) => found.endsWith(partialSuffix(path))));
+  const suffix = partialSuffix(path);
+  await store.remove((await filePaths(store, parentOf(path))).filter((found) => found.endsWith(suffix)));
 }

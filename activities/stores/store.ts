@@ -34,6 +34,8 @@ export interface Store {
   url(path: string): string;
   /** What is directly in a folder. One that does not exist is empty. */
   list(folder: string): Promise<Listing>;
+  /** The paths of the files in a folder, for a store on which their sizes cost extra. */
+  paths?(folder: string): Promise<string[]>;
   /** A file; undefined for a folder or for nothing. */
   stat(path: string): Promise<Entry | undefined>;
   /** Fails with the code `ENOENT` if there is no such file. Given a version, a store that can refuses any other. */
