@@ -1,4 +1,4 @@
-import { readDocument, writeDocument } from '../stores/files.js';
+import { filePaths, readDocument, writeDocument } from '../stores/files.js';
 import { baseName, isHidden, join, type Place } from '../stores/store.js';
 
 /** Durable notes about one delivery, kept until it is closed. Names are letters, digits, `.`, `_` and `-`. */
@@ -14,8 +14,8 @@ export class Journal {
   }
 
   async names(prefix: string = ''): Promise<string[]> {
-    const { files } = await this.place.store.list(this.place.root);
-    return files.map(({ path }) => baseName(path)).filter((name) => name.startsWith(prefix) && !isHidden(name));
+    const files = await filePaths(this.place.store, this.place.root);
+    return files.map((path) => baseName(path)).filter((name) => name.startsWith(prefix) && !isHidden(name));
   }
 
   remove(name: string): Promise<void> {

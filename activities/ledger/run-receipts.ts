@@ -2,7 +2,7 @@
 import type { HeadSpec, StepReport } from '../../workflows/definition/contract.js';
 import type { Window } from '../../workflows/definition/times.js';
 import { digest } from '../digest.js';
-import { readDocument, writeDocument } from '../stores/files.js';
+import { filePaths, readDocument, writeDocument } from '../stores/files.js';
 import { baseName, isHidden, join } from '../stores/store.js';
 import type { State } from './state.js';
 
@@ -66,10 +66,9 @@ export class RunReceipts {
 
   /** In order of time. */
   async entries(): Promise<RunEntry[]> {
-    const { files } = await this.state.store.list(this.#folder);
-    const entries = files
-      .filter(({ path }) => !isHidden(path))
-      .map(({ path }) => {
+    const entries = (await filePaths(this.state.store, this.#folder))
+      .filter((path) => !isHidden(path))
+      .map((path) => {
         const [time, outcome, variant = ''] = baseName(path).split('.');
         return { path, time: Number(time), succeeded: outcome === 'success', variant };
       });

@@ -75,7 +75,10 @@ export class LocalStore extends RenamingStore {
 
   async paths(folder: string): Promise<string[]> {
     const entries = await readdir(folder, { withFileTypes: true }).catch(ifMissing([]));
-    return entries.filter((entry) => !entry.isDirectory()).map(({ name }) => join(folder, name));
+    return entries
+      .filter((entry) => !entry.isDirectory())
+      .map(({ name }) => join(folder, name))
+      .sort();
   }
 
   async stat(path: string): Promise<Entry | undefined> {
