@@ -12,6 +12,7 @@ const shared = {
 export default defineConfig({
   test: {
     maxWorkers: 3,
+    reporters: ['default', './test/support/skipped-reporter.ts'],
     projects: [
       { test: { ...shared, name: 'main', include: ['test/**/*.test.ts'], exclude: ['test/interop/**'] } },
       { test: { ...shared, name: 'interop', include: ['test/interop/**/*.test.ts'] } },

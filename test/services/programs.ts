@@ -100,3 +100,29 @@ export function mavenJars(
     );
   });
 }
+
+/**
+ * A folder with these conda-forge packages, or nothing if they are not built for this processor.
+ * All of them are built for x86, so there any failure to install is an error.
+ */
+export async function condaPackages(...specs: string[]) {
+  const name = `conda-${specs.join('-').replace(/[^\w.-]/g, '_')}`;
+  const folder = join(CACHE, name);
+  const isComplete = () => existsSync(`${folder}.complete`);
+  if (isComplete()) return folder;
+  const micromamba = await find('micromamba');
+  if (!micromamba) throw new Error(`The tests need ${specs.join(' and ')} from conda-forge. Install micromamba.`);
+  // Packages hold the path that they were installed at, so they cannot be built in a draft folder and renamed.
+  return withLock(CACHE, 'conda', async () => {
+    if (isComplete()) return folder;
+    await rm(folder, { recursive: true, force: true });
+    try {
+      await run(micromamba, ['create', '-y', '-p', folder, '--override-channels', '-c', 'conda-forge', ...specs]);
+    } catch (error) {
+      if (process.arch !== 'x64' && /does not exist|nothing provides/.test(String(error))) return undefined;
+      throw error;
+    }
+    await writeFile(`${folder}.complete`, '');
+    return folder;
+  });
+}
