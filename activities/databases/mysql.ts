@@ -71,6 +71,7 @@ export async function connectMysql(
     password,
     database,
     ...(ssl && { ssl: { ...ssl, verifyIdentity: true } }),
+    allowPublicKeyRetrieval: true,
     charset: 'utf8mb4_general_ci',
     supportBigNumbers: true,
     bigNumberStrings: true,

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { createConnection } from 'mysql2/promise';
+import { connectAsRoot, createLoader } from './mysql.js';
 import { freePort, scratchFolder, startServer } from './process.js';
 import { debianProgram, run } from './programs.js';
 
@@ -28,23 +28,9 @@ export async function startMariadb(flags: string[] = [], env: Record<string, str
     port,
     { env: { ...process.env, ...env } },
   );
-  const options = { host: '127.0.0.1', port, user: 'loader', password: 'mariadb-secret', database: 'test' };
-  const admin = await createConnection({
-    host: '127.0.0.1',
-    port,
-    user: 'root',
-    charset: 'utf8mb4',
-    multipleStatements: true,
-    dateStrings: true,
-    supportBigNumbers: true,
-  });
-  admin.on('error', () => {});
-  await admin.query('CREATE DATABASE test; USE test');
-  for (const host of ['localhost', '127.0.0.1']) {
-    await admin.query('GRANT ALL ON *.* TO ?@? IDENTIFIED BY ?', [options.user, host, options.password]);
-  }
+  const admin = await connectAsRoot(port);
   return {
-    options,
+    options: await createLoader(admin, port, 'mariadb-secret'),
     pid: daemon.pid,
     /** As root. */
     sql: async (text: string, values?: unknown[]) => (await admin.query(text, values))[0] as Record<string, unknown>[],

@@ -105,9 +105,15 @@ export function mavenJars(
  * A folder with these conda-forge packages, or nothing if they are not built for this processor.
  * All of them are built for x86, so there any failure to install is an error.
  */
-export async function condaPackages(...specs: string[]) {
+export const condaPackages = (...specs: string[]) => condaPackagesIn(CACHE, specs);
+
+/** For a server that refuses to run as root, and so cannot reach root's home. */
+export const condaPackagesForAnyUser = (...specs: string[]) =>
+  condaPackagesIn(process.getuid?.() === 0 ? '/var/cache/loadline/test' : CACHE, specs);
+
+async function condaPackagesIn(cache: string, specs: string[]) {
   const name = `conda-${specs.join('-').replace(/[^\w.-]/g, '_')}`;
-  const folder = join(CACHE, name);
+  const folder = join(cache, name);
   const isComplete = () => existsSync(`${folder}.complete`);
   if (isComplete()) return folder;
   const micromamba = await find('micromamba');

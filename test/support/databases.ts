@@ -1,17 +1,45 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
 import { freshId } from '../../activities/digest.js';
 import { startMariadb } from '../services/mariadb.js';
-import { startPostgres } from '../services/postgres.js';
+import { installMysql, startMysql } from '../services/mysql.js';
+import { behindPgbouncer } from '../services/pgbouncer.js';
+import { installPostgres, startPostgres } from '../services/postgres.js';
 
 export const DATABASES = ['mysql', 'postgres'] as const;
 
 export type DatabaseType = (typeof DATABASES)[number];
 
-/** Both servers, for a test file. They keep a zone with daylight saving, and not the job's or the process's. */
-export function useDatabases(more = async (): Promise<{ mysql?: string[]; postgres?: string[] }> => ({})) {
+const MYSQL_VERSIONS = { 'MySQL 5.7': '5.7', 'MySQL 8.0': '8.0', 'MySQL 8.4': '8.4', 'MySQL 9': '9' } as const;
+const POSTGRES_VERSIONS = { 'PostgreSQL 10': '10', 'PostgreSQL 18': '18' } as const;
+
+/** The servers to start. `MariaDB` and `PostgreSQL` are the system's, and `PgBouncer` has that PostgreSQL behind it. */
+export interface Lineup {
+  mysql?: 'MariaDB' | keyof typeof MYSQL_VERSIONS;
+  postgres?: 'PostgreSQL' | 'PgBouncer' | keyof typeof POSTGRES_VERSIONS;
+}
+
+function versionsOf({ mysql = 'MariaDB', postgres = 'PostgreSQL' }: Lineup) {
+  return {
+    mysql: mysql === 'MariaDB' ? undefined : MYSQL_VERSIONS[mysql],
+    postgres: postgres === 'PostgreSQL' || postgres === 'PgBouncer' ? undefined : POSTGRES_VERSIONS[postgres],
+  };
+}
+
+type MoreSettings = () => Promise<{ mysql?: string[]; postgres?: string[] }>;
+
+export type Servers = ReturnType<typeof useDatabases>;
+
+/** Servers for a file or a suite. They keep a zone with daylight saving, and not the job's or the process's. */
+export function useDatabases(
+  more: MoreSettings = async () => ({}),
+  lineup: Lineup = { mysql: 'MariaDB', postgres: 'PostgreSQL' },
+) {
   const servers = {
+    lineup,
+    /** Those that are started. */
+    types: DATABASES.filter((type) => lineup[type]),
     mysql: undefined as unknown as Awaited<ReturnType<typeof startMariadb>>,
     postgres: undefined as unknown as Awaited<ReturnType<typeof startPostgres>>,
     /** A new table, as a job's `from` or `to`. */
@@ -29,19 +57,34 @@ export function useDatabases(more = async (): Promise<{ mysql?: string[]; postgr
   };
   beforeAll(async () => {
     const { mysql = [], postgres = [] } = await more();
-    [servers.mysql, servers.postgres] = await Promise.all([
-      startMariadb(['--innodb-flush-log-at-trx-commit=0', ...mysql], { TZ: 'America/New_York' }),
-      startPostgres([
-        'fsync=off',
-        'timezone=Europe/Amsterdam',
-        'datestyle=SQL,DMY',
-        'bytea_output=escape',
-        ...postgres,
-      ]),
-    ]);
+    const versions = versionsOf(lineup);
+    const starts = {
+      async mysql() {
+        const [flags, env] = [['--innodb-flush-log-at-trx-commit=0', ...mysql], { TZ: 'America/New_York' }];
+        servers.mysql = await (versions.mysql ? startMysql(versions.mysql, flags, env) : startMariadb(flags, env));
+      },
+      async postgres() {
+        const unusual = ['timezone=Europe/Amsterdam', 'datestyle=SQL,DMY', 'bytea_output=escape'];
+        servers.postgres = await startPostgres(['fsync=off', ...unusual, ...postgres], versions.postgres);
+        if (lineup.postgres === 'PgBouncer') servers.postgres = await behindPgbouncer(servers.postgres);
+      },
+    };
+    const starting = servers.types.map((type) => starts[type]());
+    // If one fails, the other must still be there to be stopped.
+    await Promise.allSettled(starting);
+    await Promise.all(starting);
   });
   afterAll(() => Promise.all([servers.mysql?.stop(), servers.postgres?.stop()]));
   return servers;
+}
+
+/** Runs a suite on each lineup in turn, and skips one that is not built for this processor. Await it at a file's top. */
+export async function describeOn(lineups: Lineup[], suite: (servers: Servers) => void, more?: MoreSettings) {
+  for (const lineup of lineups) {
+    const { mysql, postgres } = versionsOf(lineup);
+    const isBuilt = (!mysql || (await installMysql(mysql))) && (!postgres || (await installPostgres(postgres)));
+    describe.skipIf(!isBuilt)(Object.values(lineup).join(' and '), () => suite(useDatabases(more, lineup)));
+  }
 }
 
 /**
