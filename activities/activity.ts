@@ -3,23 +3,36 @@ import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
 import type { Heartbeat } from '../workflows/definition/contract.js';
 import { codeOf, PermanentError, TransientError } from '../workflows/definition/errors.js';
 import { type Attempt, type Environment, withAttempt } from './attempt.js';
-import { isPermanent, scrubbed } from './failures.js';
+import { detailOf } from './details.js';
+import { isPermanent, scrubbed, withoutSecrets } from './failures.js';
 
 const HEARTBEAT_INTERVAL_MS = 250;
 const LATE_CLEAN_UP_TIMEOUT_MS = 30_000;
 const GRPC_NOT_FOUND = '5';
 
 /** Only the scrubbed message is kept: a driver's stack and causes can hold a password. */
-function toFailure(error: unknown, secrets: Iterable<string>): ApplicationFailure {
+function toFailure(error: unknown, secrets: Iterable<string>, whereabouts: string): ApplicationFailure {
   const nonRetryable = isPermanent(error);
   const failure = ApplicationFailure.create({
-    message: scrubbed(error, secrets),
+    message: scrubbed(error, secrets) + whereabouts,
     type: error instanceof PermanentError ? error.name : nonRetryable ? 'PermanentError' : 'TransientError',
     nonRetryable,
     nextRetryDelay: error instanceof TransientError ? error.retryAfterMs : undefined,
   });
   failure.stack = '';
   return failure;
+}
+
+type DetailStore = Parameters<Attempt['storeDetailsBy']>[0];
+
+/** Stores the error's detail, if it has one, and gives the line of its message that says where. */
+async function fileDetail(error: unknown, secrets: Iterable<string>, store: DetailStore | undefined): Promise<string> {
+  const detail = detailOf(error);
+  if (!detail || !store) return '';
+  return store(withoutSecrets(detail.text, secrets)).then(
+    (address) => `\n${detail.title} is in ${address}`,
+    (failure: unknown) => `\n${detail.title} could not be stored: ${scrubbed(failure, secrets)}`,
+  );
 }
 
 /** Heartbeats on a timer, and knows whether Temporal still counts the attempt as the live one. */
@@ -79,6 +92,8 @@ export function activity<Args extends unknown[], Result>(
     const secrets = new Set<string>();
     const pulse = new Pulse(context);
     const lateCleanUps: Parameters<Attempt['ifLate']>[0][] = [];
+    let detailStore: DetailStore | undefined;
+    let whereabouts = '';
     const hooks: Parameters<typeof withAttempt>[1] = {
       signal,
       secrets,
@@ -90,15 +105,24 @@ export function activity<Args extends unknown[], Result>(
         pulse.rows += rows;
       },
       ifLate: (cleanUp) => lateCleanUps.push(cleanUp),
+      storeDetailsBy(store) {
+        detailStore ??= store;
+      },
     };
     let hasFailed = false;
     try {
-      return await withAttempt(environment, hooks, (attempt) => step(attempt, ...args));
+      return await withAttempt(environment, hooks, (attempt) =>
+        step(attempt, ...args).catch(async (error: unknown) => {
+          // The state store's connection closes with the attempt.
+          if (!signal.aborted) whereabouts = await fileDetail(error, secrets, detailStore);
+          throw error;
+        }),
+      );
     } catch (error) {
       hasFailed = true;
       if (signal.aborted) throw new CancelledFailure('The attempt was stopped.');
       if (process.env.LOADLINE_DEBUG) context.log.warn(scrubbed(new Error((error as Error).stack), secrets));
-      throw toFailure(error, secrets);
+      throw toFailure(error, secrets, whereabouts);
     } finally {
       for (const cleanUp of (await pulse.stop(hasFailed)) ? lateCleanUps : []) {
         // Whatever this misses is swept by the target's next load, or by age.

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Context } from './context.js';
 import type { DeploymentKey } from './deployment-key.js';
 import { freshId } from './digest.js';
+import { makeHome, PRIVATE_FOLDER } from './home.js';
 import type { Metrics } from './metrics.js';
 
 /** What a process gives to every activity that it runs. */
@@ -21,6 +22,8 @@ export interface Attempt extends Environment, Pick<Context, 'signal' | 'scratch'
    * after the load was cleaned up, and then nobody else will remove it.
    */
   ifLate(cleanUp: (attempt: Attempt) => Promise<unknown>): void;
+  /** Says how to store the detail of a failure, once the state store is open. `store` gives the address. */
+  storeDetailsBy(store: (text: string) => Promise<string>): void;
 }
 
 /** Each scratch folder is named after its process, so that a later worker can clear a dead one's. */
@@ -28,7 +31,8 @@ export const scratchRoot = (home: string): string => join(home, 'scratch');
 
 export async function withAttempt<Result>(
   environment: Environment,
-  hooks: Pick<Attempt, 'signal' | 'secrets'> & Partial<Pick<Attempt, 'fence' | 'advance' | 'ifLate'>>,
+  hooks: Pick<Attempt, 'signal' | 'secrets'> &
+    Partial<Pick<Attempt, 'fence' | 'advance' | 'ifLate' | 'storeDetailsBy'>>,
   work: (attempt: Attempt) => Promise<Result>,
 ): Promise<Result> {
   const cleanUps: (() => unknown)[] = [];
@@ -50,12 +54,13 @@ export async function withAttempt<Result>(
       fence: async () => {},
       advance: () => {},
       ifLate: () => {},
+      storeDetailsBy: () => {},
       ...hooks,
       signal: AbortSignal.any([hooks.signal, ended.signal]),
       defer: (step) => void (hasEnded ? cleanUp(step) : cleanUps.push(step)),
       async scratch(name) {
         ended.signal.throwIfAborted();
-        made ??= mkdir(folder, { recursive: true, mode: 0o700 });
+        made ??= makeHome(environment.home).then(() => mkdir(folder, { recursive: true, mode: PRIVATE_FOLDER }));
         await made;
         return join(folder, `${paths++}-${name}`);
       },

@@ -1,9 +1,10 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import { link, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { link, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Sealed } from '../workflows/definition/contract.js';
 import { codeOf, PermanentError } from '../workflows/definition/errors.js';
 import { freshId } from './digest.js';
+import { makeHome, PRIVATE_FILE } from './home.js';
 
 const PREFIX = 'sealed:v1:';
 const IV_BYTES = 12;
@@ -32,8 +33,8 @@ export class DeploymentKey {
       if (codeOf(error) !== 'ENOENT') throw error;
     }
     const draft = `${path}.${freshId()}`;
-    await mkdir(home, { recursive: true });
-    await writeFile(draft, `${randomBytes(32).toString('hex')}\n`, { mode: 0o600, flush: true });
+    await makeHome(home);
+    await writeFile(draft, `${randomBytes(32).toString('hex')}\n`, { mode: PRIVATE_FILE, flush: true });
     // Of two first commands at once, only one can make the link, and both read that one's key.
     await link(draft, path).catch((error: unknown) => {
       if (codeOf(error) !== 'EEXIST') throw error;

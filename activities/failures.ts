@@ -11,13 +11,18 @@ export function isPermanent(error: unknown): boolean {
   return error instanceof PermanentError || isBug || LASTING_CODES.has(codeOf(error) ?? '');
 }
 
-/** An error's message, fit for history and logs: no secret in it, in any of the forms that drivers echo. */
-export function scrubbed(error: unknown, secrets: Iterable<string>): string {
+/** Cuts out each secret, in any of the forms that drivers echo. */
+export function withoutSecrets(text: string, secrets: Iterable<string>): string {
   const forms = [...secrets]
     .filter((secret) => secret.length >= MIN_SCRUBBED_LENGTH)
     .flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed()), JSON.stringify(secret).slice(1, -1)])
     .sort((a, b) => b.length - a.length);
-  const message = forms.reduce((text, form) => text.replaceAll(form, '***'), messageOf(error));
-  const masked = message.replace(/(:\/\/[^\s/:@]*:)[^\s/@]+@/g, '$1***@');
+  const cut = forms.reduce((rest, form) => rest.replaceAll(form, '***'), text);
+  return cut.replace(/(:\/\/[^\s/:@]*:)[^\s/@]+@/g, '$1***@');
+}
+
+/** An error's message, fit for history and logs. */
+export function scrubbed(error: unknown, secrets: Iterable<string>): string {
+  const masked = withoutSecrets(messageOf(error), secrets);
   return masked.length > MAX_MESSAGE_LENGTH ? `${masked.slice(0, MAX_MESSAGE_LENGTH).toWellFormed()}…` : masked;
 }

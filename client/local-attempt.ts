@@ -1,5 +1,6 @@
 import { type Attempt, withAttempt } from '../activities/attempt.js';
-import { scrubbed } from '../activities/failures.js';
+import { detailOf } from '../activities/details.js';
+import { scrubbed, withoutSecrets } from '../activities/failures.js';
 import type { Deployment } from '../worker/deployment.js';
 import { InvalidJobError } from './jobs/problems.js';
 
@@ -13,6 +14,8 @@ export async function locally<Result>(
     return await withAttempt(deployment, { signal: new AbortController().signal, secrets }, work);
   } catch (error) {
     if (error instanceof InvalidJobError) throw error;
-    throw new Error(scrubbed(error, secrets));
+    const detail = detailOf(error);
+    const shown = detail ? `\n${detail.title}:\n${withoutSecrets(detail.text, secrets)}` : '';
+    throw new Error(scrubbed(error, secrets) + shown);
   }
 }

@@ -1,5 +1,6 @@
 import type { Attempt } from '../activities/attempt.js';
 import { DeploymentKey } from '../activities/deployment-key.js';
+import { detailOf } from '../activities/details.js';
 import { freshId } from '../activities/digest.js';
 import { Engine, QueryError } from '../activities/rows/engine.js';
 import { identifier } from '../activities/rows/sql.js';
@@ -83,7 +84,7 @@ async function queryOnce(sql: string, settings: SettingsFile, attempt: Attempt):
   return selectValues(engine, `SELECT * FROM (${sql.replace(/;\s*$/, '')}\n)`).catch((error: unknown) => {
     if (!(error instanceof QueryError)) throw error;
     // DuckDB goes on to quote the statement, as it was wrapped here.
-    const [cause = ''] = error.message.split('\n\nLINE');
+    const [cause = ''] = (detailOf(error)?.text ?? error.message).split('\n\nLINE');
     const advised = cause.replace(
       /Did you mean "(pg_|duckdb_|sqlite_|information_schema).*/,
       'SHOW TABLES lists the tables.',

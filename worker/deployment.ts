@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { DeploymentKey } from '../activities/deployment-key.js';
+import { makeHome } from '../activities/home.js';
 import { PermanentError } from '../workflows/definition/errors.js';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
@@ -62,6 +63,7 @@ export async function readDeployment(variables: Variables = process.env): Promis
       'With TEMPORAL_ADDRESS set, LOADLINE_KEY must be set too, to the same secret for every client and worker. Make one with: openssl rand -hex 32',
     );
   }
+  if (!address) await makeHome(home);
   return {
     home,
     variables,

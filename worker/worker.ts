@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DefaultLogger, type LogEntry, type LogLevel, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
 import { scratchRoot } from '../activities/attempt.js';
+import { makeHome } from '../activities/home.js';
 import { buildActivities } from '../activities/index.js';
 import { Metrics } from '../activities/metrics.js';
 import { Engine } from '../activities/rows/engine.js';
@@ -83,6 +84,7 @@ export async function startWorker(
 ): Promise<RunningWorker> {
   const { home, key, namespace } = deployment;
   const { address, apiKey, tls = false } = server;
+  await makeHome(home);
   const [connection] = await Promise.all([NativeConnection.connect({ address, apiKey, tls }), clearDeadScratch(home)]);
   const creating = Worker.create({
     connection,

@@ -2,17 +2,22 @@ import { join as joinLocal } from 'node:path';
 import type { StoreLocation } from '../../workflows/definition/connectors/stores.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { freshId } from '../digest.js';
+import { restrict } from '../home.js';
 import { openPlace, type StoreContext } from '../stores/index.js';
+import { PrivateLocalStore } from '../stores/local.js';
 import { baseName, isHidden, join, type Place } from '../stores/store.js';
 
 /** The state store: staged files, the ledger and rejects. */
 export type State = Place;
 
-export function openState(
+export async function openState(
   location: StoreLocation | undefined,
   context: StoreContext & { readonly home: string },
 ): Promise<State> {
-  return openPlace(location ?? joinLocal(context.home, 'state'), context);
+  const { store, root } = await openPlace(location ?? joinLocal(context.home, 'state'), context);
+  if (!store.isLocal) return { store, root };
+  await restrict(root);
+  return { store: new PrivateLocalStore(root), root };
 }
 
 /** An id of the store, made on first use. Workers that race to make one each add theirs, and all stay valid. */

@@ -4,7 +4,8 @@ import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
 import pLimit from 'p-limit';
 import { messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
-import { literal } from './sql.js';
+import { withDetail } from '../details.js';
+import { identifier, literal } from './sql.js';
 
 /** A statement failed for what it says or what it read, so it would fail again. */
 export class QueryError extends PermanentError {}
@@ -25,6 +26,8 @@ export type Row = Record<string, DuckDBValue>;
 export class Engine {
   readonly #connection: DuckDBConnection;
   readonly #signal: AbortSignal;
+  readonly #macros: string[] = [];
+  #runsUsersSql: boolean = false;
 
   private constructor(connection: DuckDBConnection, signal: AbortSignal) {
     this.#connection = connection;
@@ -75,6 +78,7 @@ export class Engine {
 
   /** From here on, statements reach only these files and folders. For engines that run users' SQL. */
   async confine(files: readonly string[], folders: readonly string[]): Promise<void> {
+    this.#runsUsersSql = true;
     await this.run(`
       SET allowed_paths = [${files.map(literal).join(', ')}];
       SET allowed_directories = [${folders.map(literal).join(', ')}];
@@ -82,21 +86,27 @@ export class Engine {
       SET lock_configuration = true`);
   }
 
+  /** `definition` is the arguments in parentheses, AS, and the body. */
+  async defineMacro(name: string, definition: string): Promise<void> {
+    this.#macros.push(definition);
+    await this.run(`CREATE OR REPLACE MACRO ${identifier(name)}${definition}`);
+  }
+
   /** Gives the number of rows that the statement wrote. */
   async run(sql: string): Promise<number> {
-    return (await this.#query(() => this.#connection.run(sql))).rowsChanged;
+    return (await this.#query(sql, () => this.#connection.run(sql))).rowsChanged;
   }
 
   /** For small results: every row becomes an object. */
   async rows(sql: string): Promise<Row[]> {
-    return (await this.#query(() => this.#connection.runAndReadAll(sql))).getRowObjects();
+    return (await this.#query(sql, () => this.#connection.runAndReadAll(sql))).getRowObjects();
   }
 
   /** A result of any size, a few thousand rows at a time. Run nothing else on this engine meanwhile. */
   async *stream(sql: string): AsyncGenerator<DuckDBValue[][]> {
-    const result = await this.#query(() => this.#connection.stream(sql));
+    const result = await this.#query(sql, () => this.#connection.stream(sql));
     for (;;) {
-      const chunk = await this.#query(() => result.fetchChunk());
+      const chunk = await this.#query(sql, () => result.fetchChunk());
       if (!chunk || chunk.rowCount === 0) return;
       yield chunk.getRows();
     }
@@ -108,16 +118,31 @@ export class Engine {
     return columns.map((column) => ({ name: String(column.column_name), type: String(column.column_type) }));
   }
 
-  #query<Result>(query: () => Promise<Result>): Promise<Result> {
+  #query<Result>(sql: string, query: () => Promise<Result>): Promise<Result> {
     return querySlots(async () => {
       this.#signal.throwIfAborted();
       try {
         return await query();
       } catch (error) {
         this.#signal.throwIfAborted();
-        const message = messageOf(error);
-        throw /^IO Error|No space left/.test(message) ? new TransientError(message) : new QueryError(message);
+        throw await this.#explain(sql, messageOf(error));
       }
+    });
+  }
+
+  /** DuckDB quotes the value at fault, so its message is passed on only where no row can have been part of it. */
+  async #explain(sql: string, message: string): Promise<Error> {
+    if (/^(IO Error|[^'"]*No space left)/.test(message)) return new TransientError(message);
+    const [, kind = 'Error', said = ''] = /^([A-Za-z ]+ Error): (.*)/s.exec(message) ?? [];
+    const isRaisedConstant = [sql, ...this.#macros].some((text) => text.includes(`error(${literal(said)})`));
+    if (isRaisedConstant || kind === 'Out of Memory Error') return new QueryError(message);
+    // What fails again without being run is a fault of the statement.
+    const fault = await this.#connection.prepare(sql).then((prepared) => prepared.destroySync(), messageOf);
+    if (fault === message) return new QueryError(message);
+    const advice = this.#runsUsersSql && kind === 'Conversion Error' ? ' TRY_CAST gives NULL for such a value.' : '';
+    return withDetail(new QueryError(`The SQL failed on a row: ${kind}.${advice}`), {
+      title: "DuckDB's message",
+      text: message.replace(/\s*\nLINE \d+:.*/s, ''),
     });
   }
 }

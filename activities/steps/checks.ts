@@ -7,7 +7,7 @@ import type { RejectWriter } from '../ledger/rejects.js';
 import type { StagedRows } from '../rows/chunk.js';
 import { Engine } from '../rows/engine.js';
 import { identifier } from '../rows/sql.js';
-import { bindSelect, exposeInput, withoutValues } from '../rows/transforms/user-sql.js';
+import { bindSelect, exposeInput } from '../rows/transforms/user-sql.js';
 
 const OFFENDERS_KEPT = 1000;
 
@@ -71,9 +71,7 @@ export async function runChecks(
       if (first?.type !== 'BOOLEAN' || others.length > 0) {
         throw new PermanentError(`The check "${sql}" must select one true or false value.`);
       }
-      const [verdict] = await engine
-        .rows(`SELECT bool_and(holds IS TRUE) AS holds FROM (${select}) AS answers(holds)`)
-        .catch((error: unknown) => Promise.reject(withoutValues(error)));
+      const [verdict] = await engine.rows(`SELECT bool_and(holds IS TRUE) AS holds FROM (${select}) AS answers(holds)`);
       if (verdict?.holds !== true) failures.push(`"${sql}" is not true`);
     }
   }

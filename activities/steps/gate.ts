@@ -1,6 +1,7 @@
 /** Between reading and delivering: nothing here touches the target. */
 import type { Counts, GateResult, PlanRef, Stages } from '../../workflows/definition/contract.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
+import type { TransformOptions } from '../../workflows/definition/transforms.js';
 import { counted, formatCount, sum } from '../../workflows/definition/units.js';
 import type { Attempt } from '../attempt.js';
 import { freshId } from '../digest.js';
@@ -9,11 +10,11 @@ import type { StagedFile, Staging } from '../ledger/staging.js';
 import { Engine } from '../rows/engine.js';
 import { written } from '../rows/projection.js';
 import { withoutValue } from '../rows/reasons.js';
-import { identifier } from '../rows/sql.js';
+import { identifier, literal } from '../rows/sql.js';
 import { runChecks } from './checks.js';
 import { openLoadStep } from './load-step.js';
 import { emptyInput, type Plan, shapeOf } from './plan.js';
-import { encodingContext, fetchRows, isFused, keepFiles, readManifests } from './stage.js';
+import { encodingContext, fetchRows, isFused, keepFiles, type Manifest, readManifests } from './stage.js';
 
 /** All that a delivery needs. */
 export interface Payload extends Omit<Plan, 'parts'> {
@@ -43,6 +44,22 @@ async function putPayload(staging: Staging, plan: Plan, files: readonly StagedFi
   return name;
 }
 
+/** Tells of the first reject, without any of its values. */
+function firstCause(
+  stages: Stages,
+  manifests: readonly Manifest[],
+  transforms: readonly TransformOptions[],
+): string | undefined {
+  const index = manifests.findIndex(({ firstReject }) => firstReject);
+  const first = manifests[index]?.firstReject;
+  if (!first) return undefined;
+  const sql = stages.flatMap((results, stage) => results.map(() => transforms[stage - 1]?.sql))[index];
+  // A reason in _reject may be made from the row, unless the SQL spells it out.
+  const isComputed = sql !== undefined && first.column === null && !sql.includes(literal(first.reason));
+  const reason = isComputed ? 'The SQL gave it a reason in _reject.' : withoutValue(first.reason);
+  return `The first: ${describeReject({ ...first, reason })}`;
+}
+
 export async function gate(attempt: Attempt, ref: PlanRef, stages: Stages): Promise<GateResult> {
   const step = await openLoadStep(attempt, ref);
   const { options, rejects, context } = step;
@@ -62,8 +79,7 @@ export async function gate(attempt: Attempt, ref: PlanRef, stages: Stages): Prom
   }
 
   const allowed = allowedRejects(options.rejects.max, counts.read);
-  const first = manifests.find((manifest) => manifest.firstReject)?.firstReject;
-  const cause = first && `The first: ${describeReject({ ...first, reason: withoutValue(first.reason) })}`;
+  const cause = firstCause(stages, manifests, options.transform);
   const isUnlimited = 'percent' in options.rejects.max && options.rejects.max.percent === 100;
   if (counts.rejected > allowed && !isUnlimited) {
     throw new PermanentError(

@@ -4,6 +4,7 @@ import type { JobScope, Run, Sealed } from '../../workflows/definition/contract.
 import { resolveOptions } from '../../workflows/definition/templates.js';
 import type { Attempt } from '../attempt.js';
 import type { Context } from '../context.js';
+import { storeDetail } from '../details.js';
 import { checkState, openState, type State } from '../ledger/state.js';
 
 /** Fills in placeholders, at the run's time unless another is given. */
@@ -35,6 +36,7 @@ export async function openScope<Spec extends JobScope & { readonly step?: string
   const { home, signal, scratch, fence, advance, defer } = attempt;
   const context = { job, step, run, directory, timezone, home, signal, scratch, fence, advance, defer };
   const state = await openState(resolve(storeLocation.optional(), spec.state), context);
+  attempt.storeDetailsBy((text) => storeDetail(state, run.id, text));
   if (stateId !== undefined) await checkState(state, stateId);
   return { spec, context, state, resolve };
 }

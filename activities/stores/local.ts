@@ -3,6 +3,7 @@ import { copyFile, link, mkdir, open, readdir, realpath, rename, rm, stat, write
 import { resolve } from 'node:path';
 import { codeOf } from '../../workflows/definition/errors.js';
 import { mapConcurrently } from '../concurrency.js';
+import { restrict } from '../home.js';
 import { RenamingStore } from './renaming-store.js';
 import { baseName, type Entry, type Folders, join, type Listing, parentOf, type Store } from './store.js';
 
@@ -42,9 +43,10 @@ export class LocalStore extends RenamingStore {
   readonly isLocal: boolean = true;
   readonly folders: Folders = {
     exists: async (folder) => (await statOf(folder))?.isDirectory() ?? false,
-    async make(folder) {
+    make: async (folder) => {
       const first = await mkdir(folder, { recursive: true });
       for (let made = folder; first !== undefined && made.length >= first.length; made = parentOf(made)) {
+        await this.protect(made);
         await syncToDisk(parentOf(made));
       }
     },
@@ -103,12 +105,28 @@ export class LocalStore extends RenamingStore {
     if (Buffer.isBuffer(content)) await writeFile(path, content);
     // Staged files never change, so on one file system a second name does for a copy.
     else await link(content.localFile, path).catch(() => copyFile(content.localFile, path));
+    await this.protect(path);
     await syncToDisk(path);
   }
+
+  /** Called on each new file and folder. A target's keep the ordinary mode. */
+  protected async protect(_path: string): Promise<void> {}
 
   protected async replace(from: string, to: string): Promise<void> {
     await move(from, to);
     // A rename between two names of one file succeeds and leaves both.
     await rm(from, { force: true });
+  }
+}
+
+/** Keeps `root` and all that it writes there from other accounts. Staged files are not written through it. */
+export class PrivateLocalStore extends LocalStore {
+  constructor(private readonly root: string) {
+    super(root);
+  }
+
+  protected override async protect(path: string): Promise<void> {
+    // A target may share the folders above the root.
+    if (path.length >= this.root.length) await restrict(path);
   }
 }

@@ -3,6 +3,7 @@ import { spawn } from 'node:child_process';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { PRIVATE_FILE } from '../../activities/home.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
 import type { Deployment } from '../deployment.js';
 import { packageFile } from '../package-files.js';
@@ -23,7 +24,7 @@ export function ensureWorker({ home, queue, variables }: Deployment): Promise<vo
   return withLock(home, 'starting a worker', async () => {
     if (await isHeld(home, queue)) return;
     const logPath = join(home, 'worker.log');
-    const log = await open(logPath, 'a');
+    const log = await open(logPath, 'a', PRIVATE_FILE);
     const cli = packageFile('dist/client/bin.cjs');
     const child = spawn(process.execPath, [cli, 'worker'], {
       cwd: home,

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Connection } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
+import { PRIVATE_FILE, PRIVATE_FOLDER } from '../../activities/home.js';
 import { SEARCH_ATTRIBUTES } from '../../workflows/definition/contract.js';
 import { codeOf, PermanentError } from '../../workflows/definition/errors.js';
 import type { Deployment } from '../deployment.js';
@@ -107,8 +108,8 @@ async function launch(
   }
   const port = await freePort(Number(variables.LOADLINE_PORT ?? earlier?.port ?? 7233));
   const uiPort = await freePort(Number(variables.LOADLINE_UI_PORT ?? earlier?.uiPort ?? 8233));
-  await mkdir(join(home, 'temporal'), { recursive: true, mode: 0o700 });
-  const log = await open(pathIn(home, 'server.log'), 'w');
+  await mkdir(join(home, 'temporal'), { recursive: true, mode: PRIVATE_FOLDER });
+  const log = await open(pathIn(home, 'server.log'), 'w', PRIVATE_FILE);
   const flags = [
     ...[
       '--ip',

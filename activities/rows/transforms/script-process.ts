@@ -5,8 +5,9 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { codeOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
+import { withDetail } from '../../details.js';
 
-const STDERR_BYTES_SHOWN = 2000;
+const STDERR_BYTES_KEPT = 2 ** 16;
 
 /**
  * Runs the command, which reaches it as arguments and is never parsed by the shell.
@@ -48,7 +49,7 @@ function endOf(stderr: Buffer, secrets: readonly string[]): string {
       masked.fill('*', at, at + Buffer.byteLength(secret));
   }
   return masked
-    .subarray(-STDERR_BYTES_SHOWN)
+    .subarray(-STDERR_BYTES_KEPT)
     .toString()
     .replace(/\*{4,}/g, '***')
     .trim();
@@ -63,13 +64,13 @@ export async function runScript(script: ScriptProcess): Promise<void> {
     detached: true,
     stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
   });
-  const bytesKept = STDERR_BYTES_SHOWN + Math.max(0, ...secrets.map((secret) => Buffer.byteLength(secret)));
+  const bytesKept = STDERR_BYTES_KEPT + Math.max(0, ...secrets.map((secret) => Buffer.byteLength(secret)));
   let stderr = Buffer.alloc(0);
   child.stderr.on('data', (bytes: Buffer) => {
     stderr = Buffer.concat([stderr, bytes]).subarray(-bytesKept);
   });
-  const withStderr = (message: string): string =>
-    stderr.length === 0 ? message : `${message} The end of its stderr:\n${endOf(stderr, secrets)}`;
+  const withStderr = (error: Error): Error =>
+    stderr.length === 0 ? error : withDetail(error, { title: 'The end of its stderr', text: endOf(stderr, secrets) });
   const endGroup = (): void => void child.stdio[3]?.destroy();
   const [stderrEnded, exited] = [once(child.stderr, 'close', { signal }), once(child, 'exit', { signal })];
   try {
@@ -85,11 +86,11 @@ export async function runScript(script: ScriptProcess): Promise<void> {
       pipeline(child.stdout, output, { signal }),
     ]);
     const [, status, unread] = /^(\d+) (\d+)\n$/.exec(report) ?? [];
-    if (supervisorStatus !== 0 || !status) throw new TransientError(withStderr('The script was killed.'));
+    if (supervisorStatus !== 0 || !status) throw withStderr(new TransientError('The script was killed.'));
     const failure = failureOf(command[0], Number(status), Number(unread));
-    if (failure) throw new PermanentError(withStderr(failure));
+    if (failure) throw withStderr(new PermanentError(failure));
   } catch (error) {
-    if (signal.reason instanceof PermanentError) throw new PermanentError(withStderr(signal.reason.message));
+    if (signal.reason instanceof PermanentError) throw withStderr(new PermanentError(signal.reason.message));
     throw signal.aborted ? signal.reason : error;
   } finally {
     endGroup();

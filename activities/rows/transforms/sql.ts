@@ -6,7 +6,7 @@ import { type TypedField, typedField } from '../duckdb-types.js';
 import { Engine } from '../engine.js';
 import { stagedRows } from '../staged-rows.js';
 import type { Transform } from './index.js';
-import { bindSelect, exposeInput, withoutValues } from './user-sql.js';
+import { bindSelect, exposeInput } from './user-sql.js';
 
 /** Not a column of the result: where it is not NULL, it is the reason why the row is a reject. */
 const REJECT_COLUMN = '_reject';
@@ -31,7 +31,7 @@ function resultChunk(engine: Engine, { select, fields, rejects }: Statement): Ch
     fields: types,
     hasProblemColumn: rejects,
     quick: query.quick && withProblem(query.quick),
-    inspect: () => query.inspect().then(withProblem, (error: unknown) => Promise.reject(withoutValues(error))),
+    inspect: () => query.inspect().then(withProblem),
   };
 }
 

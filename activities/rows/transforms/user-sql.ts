@@ -3,7 +3,7 @@ import type { Context } from '../../context.js';
 import { digest } from '../../digest.js';
 import type { StagedRows } from '../chunk.js';
 import { type Engine, QueryError } from '../engine.js';
-import { identifier, literal } from '../sql.js';
+import { literal } from '../sql.js';
 import type { Call } from './functions/call.js';
 import { CLOCK_KEYWORDS } from './functions/clock.js';
 import { FUNCTIONS } from './functions/index.js';
@@ -69,16 +69,6 @@ function explainBinding(error: unknown, sql: string): string {
   return isQuoted ? `${message}\nDouble quotes name a column. If "${name}" is text, write '${name}'.` : message;
 }
 
-/** A failure while the rows were read. DuckDB quotes the value at fault, and rows stay out of a run's history. */
-export function withoutValues(error: unknown): unknown {
-  if (!(error instanceof QueryError) || /^Out of Memory|format_string: |concat: /.test(error.message)) return error;
-  const [firstLine = ''] = withoutStatement(error).split('\n');
-  const message = firstLine.replace(/(?<!\w)(?:["'].*|-?\d.*)/, '…');
-  const [cast = ''] = /(?<=') to [A-Z][A-Z\d(),]+(?= when|$)/.exec(firstLine) ?? [];
-  const advice = message.startsWith('Conversion') ? ' TRY_CAST gives NULL for such a value.' : '';
-  return new PermanentError(`The SQL failed on a row: ${message.replace(/[.!]$/, '')}${cast}.${advice}`);
-}
-
 /**
  * Checks that the text is one SELECT over `input`, defines the functions that it names and no others, and gives it in a
  * form that can stand inside parentheses.
@@ -95,7 +85,7 @@ export async function bindSelect(engine: Engine, sql: string, context: Context):
     expandCall(node, scope);
     freezeKeyword(node, scope);
   }
-  for (const [name, definition] of macros) await engine.run(`CREATE OR REPLACE MACRO ${identifier(name)}${definition}`);
+  for (const [name, definition] of macros) await engine.defineMacro(name, definition);
   const select = await toSql(engine, tree);
   const columns = await engine.describe(select).catch((error: unknown) => {
     throw error instanceof QueryError ? new PermanentError(explainBinding(error, sql)) : error;

@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { detailOf } from '../../../../activities/details.js';
 import { isListening, until } from '../../../services/process.js';
 import { testFolder } from '../../../support/folder.js';
 import { useProject } from '../../../support/project.js';
@@ -113,15 +114,15 @@ test("the script gets the job's zone and variables, and not the worker's secrets
 });
 
 test.each([
-  ['whole', 'printf "key %s" "$KEY"', /stderr:\nkey \*\*\*$/],
-  ['where stderr is cut', 'printf "%s%01990d" "$KEY" 0', /stderr:\n\*\*\*\n0{1990}$/],
+  ['whole', 'printf "key %s" "$KEY"', /^key \*\*\*$/],
+  ['where stderr is cut', 'printf "%s%065526d" "$KEY" 0', /^\*\*\*\n0{65526}$/],
 ])('a failure does not show a secret from env, %s', async (_, print, message) => {
   const failing = script(sh(`cat; ${print} >&2; exit 1`), columns('a'), { env: { KEY: 'first line\nsecond line\n' } });
-  await expect(transformed(numbers(1), failing)).rejects.toThrow(message);
+  expect(detailOf(await transformed(numbers(1), failing).catch((error) => error))?.text).toMatch(message);
 });
 
 test.each([
-  ['a non-zero exit', sh('cat; seq 5000 >&2; echo broken >&2; exit 3'), {}, /status 3.*\n5000\nbroken$/s],
+  ['a non-zero exit', sh('cat; seq 5000 >&2; echo broken >&2; exit 3'), {}, /status 3\.$/],
   ['a crash', sh('kill -s KILL $$'), {}, /status 137/],
   ['unread input', sh('read line; echo $line'), {}, /4 bytes of its input unread/],
   ['a missing program', 'no-such-interpreter x', {}, /Install no-such-interpreter/],

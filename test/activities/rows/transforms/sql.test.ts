@@ -2,6 +2,7 @@ import { mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import type { Context } from '../../../../activities/context.js';
+import { detailOf } from '../../../../activities/details.js';
 import { Engine } from '../../../../activities/rows/engine.js';
 import { stagedRows } from '../../../../activities/rows/staged-rows.js';
 import { bindSelect, exposeInput } from '../../../../activities/rows/transforms/user-sql.js';
@@ -101,6 +102,11 @@ test.each([
   ['a::json', 'card 4111'],
   ["strptime(a, '%Y')", "it's card\n4111"],
   ['a::int::tinyint', '4111'],
+  ['error(a)', 'card'],
+  ["error('concat: ' || a)", 'card'],
+  ["json_extract('{}', a)", '$card'],
+  ['timezone(a, now())', 'card'],
+  ['a::int', 'card No space left on device'],
 ])('a failure of %s does not quote the row', async (value, a) => {
   const { message } = await selected(`select ${value} as a from input`, [{ a }]).catch((error) => error);
   expect(message).toMatch(/^The SQL failed on a row: \w+/);
@@ -161,7 +167,8 @@ describe('reaches nothing but its input', () => {
         `load '${folder}/private.duckdb_extension'`,
         'set enable_external_access = true',
       ]) {
-        await expect(engine.run(sql), sql).rejects.toThrow(/disabled|locked/);
+        const error = await engine.run(sql).catch((failure) => failure);
+        expect(detailOf(error)?.text ?? error.message, sql).toMatch(/disabled|locked/);
       }
     });
   });
