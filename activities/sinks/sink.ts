@@ -70,6 +70,8 @@ export interface Delivery<Table> {
    * by a later load if need be. It throws if the delivery has been withdrawn. `commit` is always preceded by it.
    */
   expose(): Promise<void>;
+  /** Call it ahead of a change that withdrawing the delivery would not undo, so that a failed run reports it. */
+  noteLastingChange(): Promise<void>;
 }
 
 export interface Committed {
@@ -106,6 +108,8 @@ export interface Sink<Table extends TableFacts = TableFacts, Area = unknown> {
   sendAll?(delivery: Delivery<Table>, area: Area): Promise<void>;
   /** First finds out whether it has already happened; if not, counts the hidden rows and publishes them. */
   commit(delivery: Delivery<Table>, area: Area): Promise<Committed>;
+  /** Runs those of the job's `after` statements that have not run. The receipt waits for them, unless they are given up. */
+  runAfter?(delivery: Delivery<Table>, area: Area): Promise<void>;
   /** After an overwrite's commit: removes what was superseded, from a list made before publishing. */
   clearPartition?(delivery: Delivery<Table>, area: Area): Promise<void>;
   /**

@@ -9,6 +9,7 @@ import { groupBatches } from './batch-groups.js';
 import { openLoadStep } from './load-step.js';
 import { OpenDelivery } from './open-delivery.js';
 import { openScope } from './scope.js';
+import { StatementNotes } from './statement.js';
 
 /** The delivery, or its receipt if it has already landed, as it has when a finished run is reset. */
 async function find(attempt: Attempt, ref: DeliveryRef): Promise<OpenDelivery | Receipt> {
@@ -66,7 +67,7 @@ export async function discard(attempt: Attempt, ref: StepRef & { readonly load?:
   if (ref.load !== undefined && !owed.includes(ref.load)) {
     await new Staging(state, ref.load, context).destroyWithEarlier(() => ledger.openLoads());
   }
-  if (owed.length > 0) return true;
+  if (owed.length > 0 || (await new StatementNotes(state, ref.run.id, ref.step.spec.step).hasChanged())) return true;
   // A receipt is written before its intent is closed, so looking in this order misses neither.
   const account = await (await openLoadStep(attempt, ref)).account();
   return (await ledger.receipts(account)).some(({ run }) => run.id === ref.run.id);

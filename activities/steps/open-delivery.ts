@@ -11,6 +11,7 @@ import { batchesOf } from './batch-groups.js';
 import type { Payload } from './gate.js';
 import { type LoadStep, openLoadStep } from './load-step.js';
 import { shapeOf } from './plan.js';
+import { StatementNotes } from './statement.js';
 
 /** The journal notes that every delivery has. The dot keeps them apart from a sink's own. */
 const NOTE = {
@@ -77,7 +78,11 @@ export class OpenDelivery {
   }
 
   async commit(): Promise<void> {
-    if (await this.#journal.get(NOTE.committed)) return;
+    if (!(await this.#journal.get(NOTE.committed))) await this.#publish();
+    await this.step.sink.runAfter?.(await this.#load(), await this.#area());
+  }
+
+  async #publish(): Promise<void> {
     const [delivery, area] = await Promise.all([this.#load(), this.#area()]);
     await this.#expose('commit');
     const committed = await this.step.sink.commit(delivery, area);
@@ -112,8 +117,9 @@ export class OpenDelivery {
     return true;
   }
 
-  /** Closes the delivery whatever the target holds. */
+  /** Closes the delivery whatever the target holds. Rows that wait only for `after` get their receipt, or they would load again. */
   async abandon(): Promise<void> {
+    if (this.step.sink.runAfter && (await this.#journal.get(NOTE.committed))) return void (await this.receipt());
     await this.#journal.put(NOTE.withdrawn);
     await this.#close();
   }
@@ -201,6 +207,7 @@ export class OpenDelivery {
         for await (const found of rejects) await writer.add(found);
         await step.rejects.list(payload.rejectRound, `target-${name}`, [(await writer.finish()) ?? []].flat());
       },
+      noteLastingChange: () => new StatementNotes(step.state, intent.run.id, intent.step.spec.step).noteChange(),
       expose: () => {
         this.#exposure ??= this.#expose('sendBatch');
         return this.#exposure;

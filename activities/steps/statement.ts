@@ -12,6 +12,7 @@ import { openScope } from './scope.js';
 
 const SENT = 'sent.';
 const DONE = 'done';
+const CHANGED = 'changed';
 
 /** A statement has no label to ask about, so its own notes are all that says whether it ran. */
 export class StatementNotes {
@@ -35,6 +36,15 @@ export class StatementNotes {
 
   done(): Promise<void> {
     return this.#journal.put(DONE);
+  }
+
+  /** A load's `before` has been sent. The note is kept here, since the delivery's own go when it is withdrawn. */
+  noteChange(): Promise<void> {
+    return this.#journal.put(CHANGED);
+  }
+
+  async hasChanged(): Promise<boolean> {
+    return (await this.#journal.get(CHANGED)) === true;
   }
 
   forget(): Promise<void> {

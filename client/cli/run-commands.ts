@@ -158,7 +158,9 @@ export function addRunCommands(program: Command): void {
         if (answer !== 'abandon') return follow(loadline, await loadline.retry(run), flags);
         return flags.json
           ? printJson({ run, status: 'abandoned' })
-          : say(`Gave up what ${run} left open. Rows that it had already published stay, without a receipt.`);
+          : say(
+              `Gave up what ${run} left open. Rows that it had already published stay. They have a receipt only if nothing but after was left.`,
+            );
       },
     );
 }

@@ -3,9 +3,19 @@ import { messageOf, PermanentError } from '../../../workflows/definition/errors.
 import type { Context } from '../../context.js';
 import type { Journal } from '../../ledger/journal.js';
 import type { Session } from '../index.js';
+import { type Delivery, RESOLUTION_NOTE, type Resolution } from '../sink.js';
+
+type Progress = 'done' | 'refused';
 
 /** Call it only while the rows are known not to have landed, and cannot land meanwhile: it may well empty the table. */
-export async function runBefore(statements: readonly string[], session: Session, context: Context): Promise<void> {
+export async function runBefore(
+  statements: readonly string[],
+  session: Session,
+  delivery: Pick<Delivery<unknown>, 'noteLastingChange'>,
+  context: Context,
+): Promise<void> {
+  // Even a statement that is refused may have done part of its work, as a procedure can.
+  if (statements.length > 0) await delivery.noteLastingChange();
   for (const [index, sql] of statements.entries()) {
     await context.fence();
     await session.execute(sql).catch((error: unknown) => {
@@ -15,10 +25,7 @@ export async function runBefore(statements: readonly string[], session: Session,
   }
 }
 
-/**
- * Runs the statements that have not run yet. A refusal fails the run once. Whoever finishes the delivery tries again, and
- * then gives the rest up: the delivery keeps the SQL that it began with, and a mistake in it must not block the table.
- */
+/** Runs the statements that have not run yet. One that is refused keeps the delivery open until it runs or is given up. */
 export async function runAfter(
   statements: readonly string[],
   session: Session,
@@ -27,19 +34,21 @@ export async function runAfter(
 ): Promise<void> {
   for (const [index, sql] of statements.entries()) {
     const note = `after-${index}`;
-    const earlier = await journal.get<'done' | 'refused'>(note);
+    const earlier = await journal.get<Progress>(note);
     if (earlier === 'done') continue;
+    const isSkipped = earlier === 'refused' && (await journal.get<Resolution>(RESOLUTION_NOTE)) === 'landed';
     await context.fence();
     try {
-      await session.execute(sql);
+      if (!isSkipped) await session.execute(sql);
     } catch (error) {
       if (!(error instanceof PermanentError)) throw error;
-      if (earlier === 'refused') return;
-      await journal.put(note, 'refused');
+      // An answer to an earlier question must not skip this statement.
+      await journal.remove(RESOLUTION_NOTE);
+      await journal.put(note, 'refused' satisfies Progress);
       throw new PermanentError(
-        `The rows have landed, but statement ${index + 1} of after was refused: ${messageOf(error)}. The next run tries it once more, and goes on whatever comes of that.`,
+        `The rows have landed, but statement ${index + 1} of after was refused: ${messageOf(error).replace(/\.$/, '')}. Retry the run once the server would take it, or skip it with loadline resolve ${context.run.id} --landed.`,
       );
     }
-    await journal.put(note, 'done');
+    await journal.put(note, 'done' satisfies Progress);
   }
 }

@@ -173,10 +173,17 @@ class TransactionalSink implements Sink<Table, string> {
     await this.#alone(delivery.id, async (writer) => {
       const outcome = (await outcomeOf(writer, markers, delivery.id)) ?? (await this.#land(writer, markers, delivery));
       if (outcome !== 'landed') throw closed();
-      await runAfter(this.options.after, writer, delivery.journal, this.context);
     });
     // A marker says `landed` only if the server counted every row.
     return { written: delivery.rows };
+  }
+
+  async runAfter({ id, journal }: Delivery<Table>): Promise<void> {
+    if (this.options.after.length === 0) return;
+    await this.#alone(id, async (writer) => {
+      if (!(await journal.get(OPEN_NOTE))) throw closed();
+      await runAfter(this.options.after, writer, journal, this.context);
+    });
   }
 
   abort({ id, journal }: Delivery<Table>, markers: string): Promise<boolean> {
@@ -202,7 +209,7 @@ class TransactionalSink implements Sink<Table, string> {
     const table = qualified(delivery.table.name, writer);
     const staging = mode === 'upsert' ? `loadline_${delivery.id}` : undefined;
     if (!(await delivery.journal.get(OPEN_NOTE))) return undefined;
-    await runBefore(before, writer, this.context);
+    await runBefore(before, writer, delivery, this.context);
     try {
       if (isPartitioned && partition.length > 0 && delivery.rows > 0) {
         await writer.addPartition(delivery.table.name, partition);

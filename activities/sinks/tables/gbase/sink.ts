@@ -82,15 +82,22 @@ export async function openGbase(options: GbaseOptions, context: SinkContext): Pr
         const staged = await journal.get<Staged>(NOTE.staged);
         if (!staged || (await journal.get(NOTE.closed))) throw withdrawn();
         if (!(await journal.get(NOTE.prepared))) {
-          await runBefore(options.before, cluster, context);
+          await runBefore(options.before, cluster, delivery, context);
           await journal.put(NOTE.prepared);
         }
         if (!(await journal.get(NOTE.published))) {
           await publication(cluster, delivery, staged).publish();
           await journal.put(NOTE.published);
         }
-        await runAfter(options.after, cluster, journal, context);
         return { written: staged.loaded, rejected: staged.skipped };
+      });
+    },
+
+    async runAfter({ journal }) {
+      if (options.after.length === 0) return;
+      await inTurn(journal, 'target', async (cluster) => {
+        if (await journal.get(NOTE.closed)) throw withdrawn();
+        await runAfter(options.after, cluster, journal, context);
       });
     },
 

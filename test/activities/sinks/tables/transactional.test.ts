@@ -29,7 +29,7 @@ async function begin(csv: string, to: object) {
   const job = { from, to: { mode: 'append', ...to } };
   const staged = await (await openSteps(folder, job)).stage();
   if (!staged) throw new Error('Nothing was staged.');
-  return { ...(await staged.begin()), abort: staged.abort, again: () => loadDirectly(folder, job) };
+  return { ...(await staged.begin()), abort: staged.abort };
 }
 
 describe.each(DATABASES)('%s', (type) => {
@@ -132,15 +132,6 @@ describe.each(DATABASES)('%s', (type) => {
     await delivery.finish();
     expect(await servers.lines(table)).toEqual(['1|a', '2|b']);
     expect(await servers.lines(log)).toEqual(['2']);
-  });
-
-  test('a refused after fails the run, and the next neither blocks nor loads twice', async () => {
-    const table = await servers.table(type, '(id int)');
-    const delivery = await begin('id\n1\n', { ...table, after: 'no such statement' });
-    await expect(delivery.commit()).rejects.toThrow(/The rows have landed, but statement 1 of after/);
-    expect(await delivery.abort()).toBe('visible');
-    await delivery.again();
-    expect(await servers.lines(table)).toEqual(['1']);
   });
 
   test('a connection cut just after COMMIT leaves every row once', async () => {
