@@ -1,53 +1,25 @@
-import { connect, type Socket } from 'node:net';
-import { type Connection, type ConnectionOptions, createConnection } from 'mysql2/promise';
+import type { Socket } from 'node:net';
+import type { Connection, ConnectionOptions } from 'mysql2/promise';
 import type { ServerOptions } from '../../workflows/definition/connectors/index.js';
-import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
-import type { Context } from '../context.js';
-import { CONNECT_TIMEOUT_MS, type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
+import { PermanentError } from '../../workflows/definition/errors.js';
+import { whenConnectionIsFree } from './connection-caps.js';
+import { CONNECT_TIMEOUT_MS, type Database, type TextRow } from './database.js';
+import { classifyLoginError, classifyMysqlError } from './mysql-errors.js';
+import { logIn } from './mysql-login.js';
 import type { Quoting, TableName } from './names.js';
 import { cutWhenStalled, type Lifetime } from './stalls.js';
-import { tlsOptions } from './tls.js';
+
+export { classifyMysqlError, withoutMysqlValues } from './mysql-errors.js';
 
 export type MysqlServer = Omit<ServerOptions<'mysql'>, 'type'>;
 
-/** Too many connections, a shutdown, a lock wait, a deadlock, a killed session, a read-only or full server. */
-const PASSING_ERRORS = new Set([1021, 1040, 1053, 1114, 1203, 1205, 1213, 1290, 1317, 1836, 1927]);
-
 export const mysqlIdentifier = (name: string): string => `\`${name.replaceAll('`', '``')}\``;
 
-/** Text that reads the same whether or not the session takes backslashes for escapes. */
+/** Text that reads the same whether or not the session takes backslashes for escapes, or `''` for NULL. */
 const mysqlLiteral = (text: string): string =>
-  /[\\\0]/.test(text) ? `_utf8mb4 X'${Buffer.from(text).toString('hex')}'` : `'${text.replaceAll("'", "''")}'`;
+  /^$|[\\\0]/.test(text) ? `_utf8mb4 X'${Buffer.from(text).toString('hex')}'` : `'${text.replaceAll("'", "''")}'`;
 
 export const mysqlQuoting: Quoting = { identifier: mysqlIdentifier, literal: mysqlLiteral };
-
-/** The server quotes the value at fault, and rows must stay out of Temporal's history. */
-export const withoutMysqlValues = (message: string): string =>
-  message
-    .replace(/^(Duplicate entry|.*? value:?|Invalid .*? string:) '(?:.*'(?= for (?:key|column|function) )|.*)/s, '$1 …')
-    .replace(/(no partition for value) .*/s, '$1 …');
-
-/** What the server refused is permanent, bar a few refusals that pass. A broken connection is transient. */
-export function classifyMysqlError(error: unknown, server: MysqlServer): Error {
-  if (error instanceof PermanentError || error instanceof TransientError) return error;
-  const { errno, sqlState } = error as { errno?: number; sqlState?: string };
-  const message = `${server.host}:${server.port}: ${withoutMysqlValues(messageOf(error))}`;
-  if (errno === 1045 || errno === 1044) return new PermanentError(`${message}. Check user and password.`);
-  if (codeOf(error)?.startsWith('HANDSHAKE_')) return new PermanentError(`${message}. Check tls.`);
-  if (/LOCAL INFILE command|requested the local file/.test(message)) {
-    return new PermanentError(
-      `${server.host}:${server.port} asked for a file of the worker's, and got none. Load files with a file source.`,
-    );
-  }
-  const isRefusal = sqlState !== undefined && errno !== undefined && !PASSING_ERRORS.has(errno);
-  return isRefusal ? new PermanentError(message) : new TransientError(message);
-}
-
-/** mysql2 tells TLS no name for an IP address, and Node would check the certificate against `localhost`, but for `_host`. */
-function dial({ host, port }: MysqlServer): Socket {
-  const socket = connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS });
-  return Object.assign(socket, { _host: host });
-}
 
 /** What mysql2 does not publish: its socket, and the statement in flight. */
 export const driverState = (connection: Connection): { readonly stream: Socket; readonly _command?: unknown } =>
@@ -62,29 +34,18 @@ export async function connectMysql(
   context: Lifetime,
   options: ConnectionOptions = {},
 ): Promise<Connection> {
-  const { host, port, user, password, database } = server;
-  const ssl = await tlsOptions(server.tls, context.directory);
-  const connection = await createConnection({
-    host,
-    port,
-    user,
-    password,
-    database,
-    ...(ssl && { ssl: { ...ssl, verifyIdentity: true } }),
-    allowPublicKeyRetrieval: true,
+  const driver = await logIn(server, context.directory, {
     charset: 'utf8mb4_general_ci',
     supportBigNumbers: true,
     bigNumberStrings: true,
     dateStrings: true,
     jsonStrings: true,
     connectTimeout: CONNECT_TIMEOUT_MS,
-    stream: () => dial(server),
     ...options,
   }).catch((error: unknown) => {
-    throw classifyMysqlError(error, server);
+    throw classifyLoginError(error, server);
   });
-  // A failure between statements is reported by the next one; unheard, it would end the process.
-  connection.on('error', () => {});
+  const connection = driver.promise();
   // mysql2's own destroy() only half-closes the socket, and never settles the statement in flight.
   const { stream } = driverState(connection);
   const cut = (): void => void stream.destroy(new Error('The attempt was stopped.'));
@@ -122,8 +83,8 @@ async function open(server: MysqlServer, context: Lifetime): Promise<MysqlDataba
 const WHERE_AM_I = 'SELECT CONNECTION_ID() AS id, @@hostname AS host, @@port AS port';
 const WAITING_FOR_CLIENT = /^(Writing to net|Reading from net|Sending to client|Receiving from client)$/;
 
-export async function openMysqlDatabase(server: MysqlServer, context: Context): Promise<MysqlDatabase> {
-  const database = await open(server, context);
+export async function openMysqlDatabase(server: MysqlServer, context: Lifetime): Promise<MysqlDatabase> {
+  const database = await whenConnectionIsFree(() => open(server, context), context.signal);
   const driver = driverState(database.connection);
   let own: TextRow | undefined;
   async function isServerWorking(lifetime: Lifetime): Promise<boolean> {

@@ -1,49 +1,46 @@
 import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { ServerOptions } from '../../workflows/definition/connectors/index.js';
-import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
-import type { Context } from '../context.js';
+import { whenConnectionIsFree } from './connection-caps.js';
 import { CONNECT_TIMEOUT_MS, type Database, KEEP_ALIVE_MS, type TextRow } from './database.js';
 import { type Quoting, qualified, type TableName } from './names.js';
+import { classifyLoginError, classifyPostgresError } from './postgres-errors.js';
+import { guardLogin } from './postgres-login.js';
 import { cutWhenStalled, type Lifetime } from './stalls.js';
 import { tlsOptions } from './tls.js';
 
 export type PostgresServer = Omit<ServerOptions<'postgres'>, 'type'>;
 
-/** A lost connection, a deadlock, a lack of resources, a shutdown, a failing disk, a lock wait, a standby. */
-const PASSING_STATES = /^(08|40|53|57|58|55P03|55006|25006|25P03)/;
+type Settings = Readonly<Record<string, string>>;
 
 const postgresQuoting: Quoting = { identifier: pg.escapeIdentifier, literal: pg.escapeLiteral };
 
-/** Rows must stay out of Temporal's history, so the error's detail is dropped, and so is a value that it quotes. */
-function describeRefusal({ code = '', message, where = '' }: pg.DatabaseError): string {
-  const [, column] = /^COPY .*?, line \d+, column (.*?): "/m.exec(where) ?? [];
-  const text = code.startsWith('22') ? message.replace(/".*"/s, '…') : message;
-  return column === undefined ? text : `${text}, in column ${column}`;
-}
+/** How long a probe waits in a pooler's queue. It is shorter than the probe's own time limit. */
+const POOL_WAIT_MS = 15_000;
 
-function classifyPostgresError(error: unknown, server: PostgresServer): Error {
-  if (error instanceof PermanentError || error instanceof TransientError) return error;
-  const isRefusal = error instanceof pg.DatabaseError;
-  const message = `${server.host}:${server.port}: ${isRefusal ? describeRefusal(error) : messageOf(error)}`;
-  const code = codeOf(error) ?? '';
-  if (!isRefusal) {
-    const isTls = /CERT|SIGNATURE/.test(code) || message.includes('does not support SSL');
-    return isTls ? new PermanentError(`${message}. Check tls.`) : new TransientError(message);
-  }
-  if (code.startsWith('28')) return new PermanentError(`${message}. Check user, password and tls.`);
-  return PASSING_STATES.test(code) ? new TransientError(message) : new PermanentError(message);
-}
-
-export interface PostgresDatabase extends Database {
+interface Connection extends Database {
   readonly client: pg.Client;
   /** Throws the error, classified. */
   fail(error: unknown): never;
-  /** Sets those of the settings that the server has. HybridDB and Greenplum lack the newer ones. */
-  configure(settings: Readonly<Record<string, string>>): Promise<void>;
 }
 
-async function open(server: PostgresServer, context: Lifetime): Promise<PostgresDatabase> {
+export interface PostgresDatabase extends Connection {
+  /**
+   * Whether a pooler stands in between. Each transaction may then run in another of the server's sessions, and whatever
+   * outlasts it (a SET, a session's lock, a temporary table) is left to other clients.
+   */
+  readonly isPooled: boolean;
+  /**
+   * Starts a transaction with settings that end with it. Those that the server lacks are left out, as HybridDB and
+   * Greenplum lack the newer ones.
+   */
+  begin(settings: Settings, access?: 'READ ONLY'): Promise<void>;
+  /** Like `begin`'s settings, but until the connection closes. Through a pooler it sets nothing. */
+  configure(settings: Settings): Promise<void>;
+}
+
+async function open(server: PostgresServer, context: Lifetime): Promise<Connection> {
   const { host, port, user, database } = server;
   const client = new pg.Client({
     host,
@@ -64,6 +61,7 @@ async function open(server: PostgresServer, context: Lifetime): Promise<Postgres
   };
   // A failure between statements is reported by the next one; unheard, it would end the process.
   client.on('error', () => {});
+  guardLogin(client, server);
   const cut = (): void => void client.connection.stream.destroy(new Error('The attempt was stopped.'));
   context.signal.throwIfAborted();
   context.signal.addEventListener('abort', cut);
@@ -72,42 +70,72 @@ async function open(server: PostgresServer, context: Lifetime): Promise<Postgres
     client.end().catch(() => {});
     client.connection.stream.destroy();
   });
-  await client.connect().catch(fail);
-  const execute = async (sql: string): Promise<void> => void (await client.query(sql).catch(fail));
+  await client.connect().catch((error: unknown) => {
+    context.signal.removeEventListener('abort', cut);
+    throw classifyLoginError(error, server);
+  });
   return {
     ...postgresQuoting,
     client,
     fail,
-    execute,
-    rows: async (sql) => (await client.query(sql).catch(fail)).rows,
-    configure(settings) {
-      const wanted = Object.entries(settings).map((pair) => `(${pair.map(pg.escapeLiteral).join(', ')})`);
-      return execute(`SELECT set_config(name, value, false)
-        FROM (VALUES ${wanted.join(', ')}) AS wanted (name, value) JOIN pg_settings USING (name)`);
-    },
+    execute: async (sql) => void (await client.query(sql).catch(fail)),
+    // Of several statements, the last gives the rows.
+    rows: async (sql) => [await client.query(sql).catch(fail)].flat().at(-1)?.rows ?? [],
   };
 }
 
-const WHERE_AM_I = 'SELECT pg_backend_pid() AS id, pg_postmaster_start_time() AS started';
+function setting(settings: Settings, isLocal: boolean): string {
+  const wanted = Object.entries(settings).map((pair) => `(${pair.map(pg.escapeLiteral).join(', ')})`);
+  if (wanted.length === 0) return '';
+  return `SELECT set_config(name, value, ${isLocal})
+    FROM (VALUES ${wanted.join(', ')}) AS wanted (name, value) JOIN pg_settings USING (name)`;
+}
+
+const WHERE_AM_I = 'SELECT pg_backend_pid() AS id, extract(epoch FROM pg_postmaster_start_time())::bigint AS started';
+
+async function isAtWork(probe: Database, session: TextRow): Promise<boolean> {
+  // A balancer may have led to another server, which knows nothing of the session.
+  if ((await probe.rows(WHERE_AM_I))[0]?.started !== session.started) return true;
+  const working =
+    await probe.rows(`SELECT 1 FROM pg_stat_activity a WHERE pid = ${session.id} AND state NOT LIKE 'idle%'
+    AND coalesce(row_to_json(a) ->> 'wait_event', '') NOT IN ('ClientRead', 'ClientWrite')`);
+  return working.length > 0;
+}
 
 /** The connection is cut on abort or when it stalls, and closed when the attempt ends. */
-export async function openPostgresDatabase(server: PostgresServer, context: Context): Promise<PostgresDatabase> {
-  const database = await open(server, context);
-  const client = database.client as pg.Client & { readonly readyForQuery: boolean };
+export async function openPostgresDatabase(server: PostgresServer, context: Lifetime): Promise<PostgresDatabase> {
+  const connection = await whenConnectionIsFree(() => open(server, context), context.signal);
+  const client = connection.client as pg.Client & { readonly readyForQuery: boolean; readonly processID: number };
+  /** The server's session that runs this connection's statements, where that is known. */
   let own: TextRow | undefined;
+  let isPooled = false;
   async function isServerWorking(lifetime: Lifetime): Promise<boolean> {
-    if (!own) return false;
+    if (!own && !isPooled) return false;
     const probe = await open(server, lifetime);
-    // A balancer may have led to another server, which knows nothing of the session.
-    if ((await probe.rows(WHERE_AM_I))[0]?.started !== own.started) return true;
-    const working = await probe.rows(`SELECT 1 FROM pg_stat_activity a WHERE pid = ${own.id} AND state NOT LIKE 'idle%'
-      AND coalesce(row_to_json(a) ->> 'wait_event', '') NOT IN ('ClientRead', 'ClientWrite')`);
-    return working.length > 0;
+    if (!own) return true;
+    // The statement itself may hold the pool's last session, and so keep the probe waiting.
+    const patience = isPooled ? [sleep(POOL_WAIT_MS, true, { ref: false })] : [];
+    return Promise.race([isAtWork(probe, own), ...patience]);
   }
   const socket = client.connection.stream as Socket;
   cutWhenStalled({ socket, isAwaitingServer: () => !client.readyForQuery, isServerWorking }, context);
-  [own] = await database.rows(WHERE_AM_I);
-  return database;
+  const [first] = await connection.rows(WHERE_AM_I);
+  // A pooler greets each client with a process id of its own making.
+  isPooled = first?.id !== String(client.processID);
+  own = isPooled ? undefined : first;
+  client.connection.on('readyForQuery', ({ status }: { status: string }) => {
+    if (isPooled && status === 'I') own = undefined;
+  });
+  return {
+    ...connection,
+    isPooled,
+    async begin(settings, access) {
+      [own] = await connection.rows(`BEGIN ${access ?? ''}; ${setting(settings, true)}; ${WHERE_AM_I}`);
+    },
+    async configure(settings) {
+      if (!isPooled) await connection.execute(setting(settings, false));
+    },
+  };
 }
 
 /** A table's `oid`, `schema`, `name`, `kind` and estimated rows; undefined if there is no such table. */

@@ -51,6 +51,7 @@ export async function startPostgres(settings: string[] = [], version?: PostgresV
   return {
     options,
     pid: daemon.pid,
+    data,
     /** The rows of the last statement, with every value as text. */
     sql: async (text: string, values?: unknown[]) =>
       ([await admin.query(text, values)].flat().at(-1)?.rows ?? []) as Record<string, unknown>[],

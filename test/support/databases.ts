@@ -1,6 +1,8 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import { afterAll, beforeAll, describe, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished } from 'vitest';
+import { openMysqlDatabase } from '../../activities/databases/mysql.js';
+import { openPostgresDatabase } from '../../activities/databases/postgres.js';
 import { freshId } from '../../activities/digest.js';
 import { startMariadb } from '../services/mariadb.js';
 import { installMysql, startMysql } from '../services/mysql.js';
@@ -87,16 +89,27 @@ export async function describeOn(lineups: Lineup[], suite: (servers: Servers) =>
   }
 }
 
+/** Loadline's own connection, until the test ends. */
+export function openDatabase(type: DatabaseType, options: Servers[DatabaseType]['options']) {
+  const defer = (end: () => unknown) => onTestFinished(async () => void (await end()));
+  const lifetime = { signal: new AbortController().signal, directory: '.', defer };
+  return (type === 'mysql' ? openMysqlDatabase : openPostgresDatabase)({ tls: false, ...options }, lifetime);
+}
+
+/** Matches an error that is not retried. */
+export const refusal = (message: RegExp) => ({ name: 'PermanentError', message: expect.stringMatching(message) });
+
 /**
  * A port that leads to `port`, and cuts one connection: when `shouldCut` says so of the server's next bytes.
  * With `stall`, that connection stays open at both ends instead, and its answers are held until `resume`.
+ * `sent` is the last of what clients have sent.
  */
 export async function cutOnce(
   port: number,
   shouldCut: (seen: { lastSent: string; received: number }) => boolean,
   how: 'close' | 'stall' = 'close',
 ) {
-  const state = { port: 0, hasCut: false, resume() {} };
+  const state = { port: 0, hasCut: false, sent: '', resume() {} };
   const sockets: Socket[] = [];
   const proxy = createServer((client) => {
     const server = connect(port, '127.0.0.1');
@@ -104,6 +117,7 @@ export async function cutOnce(
     sockets.push(client, server);
     client.on('data', (bytes) => {
       seen.lastSent = bytes.toString('latin1');
+      state.sent = (state.sent + seen.lastSent).slice(-65_536);
       server.write(bytes);
     });
     server.on('data', (bytes) => {

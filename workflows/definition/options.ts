@@ -131,6 +131,10 @@ export function databaseOptions(defaultPort: number) {
           ca: pem.describe('A PEM file with the authority to trust.'),
           cert: pem.describe("A PEM file with the client's certificate."),
           key: pem.describe("A PEM file with the client's key."),
+          verify: z
+            .enum(['full', 'authority', 'none'])
+            .optional()
+            .describe("full (the default) checks the certificate's authority and host name; none only encrypts."),
         }),
       ])
       .default(false)

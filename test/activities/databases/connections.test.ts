@@ -1,15 +1,15 @@
-import { chown, rm } from 'node:fs/promises';
+import { chown, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import type { Context } from '../../../activities/context.js';
 import { firstValue } from '../../../activities/databases/database.js';
-import { openMysqlDatabase } from '../../../activities/databases/mysql.js';
-import { openPostgresDatabase } from '../../../activities/databases/postgres.js';
+import type { PostgresDatabase } from '../../../activities/databases/postgres.js';
 import { STALL_CHECK_MS } from '../../../activities/databases/stalls.js';
+import { freshId } from '../../../activities/digest.js';
+import { startPgbouncer } from '../../services/pgbouncer.js';
 import { postgresAccount } from '../../services/postgres.js';
 import { scratchFolder, until } from '../../services/process.js';
 import { debianProgram, run } from '../../services/programs.js';
-import { cutOnce, DATABASES, useDatabases } from '../../support/databases.js';
+import { cutOnce, DATABASES, openDatabase, refusal, useDatabases } from '../../support/databases.js';
 import { testFolder } from '../../support/folder.js';
 import { loadDirectly } from '../../support/steps.js';
 
@@ -27,21 +27,13 @@ const servers = useDatabases(async () => {
   const owner = await postgresAccount();
   if (owner) for (const path of [certificates, key]) await chown(path, owner.uid, owner.gid);
   return {
-    mysql: [`--ssl-cert=${ca}`, `--ssl-key=${key}`],
+    mysql: [`--ssl-cert=${ca}`, `--ssl-key=${key}`, '--plugin-load-add=auth_pam_v1', '--pam-use-cleartext-plugin'],
     postgres: ['ssl=on', `ssl_cert_file=${ca}`, `ssl_key_file=${key}`],
   };
 });
 
 describe.each(DATABASES)('%s', (type) => {
-  function open(more: object) {
-    const context = {
-      signal: new AbortController().signal,
-      directory: '.',
-      defer: (end: () => void) => onTestFinished(end),
-    };
-    const options = { ...servers[type].options, tls: false, ...more };
-    return (type === 'mysql' ? openMysqlDatabase : openPostgresDatabase)(options, context as unknown as Context);
-  }
+  const open = (more: object) => openDatabase(type, { ...servers[type].options, ...more });
 
   test('reads and writes over TLS', async () => {
     const [from, to] = [
@@ -64,11 +56,20 @@ describe.each(DATABASES)('%s', (type) => {
       [{ tls: { ca }, host: 'localhost' }, /does not match.*Check tls/],
       [{ tls: { ca: 'absent.pem' } }, /tls.ca cannot be read/],
     ] as const) {
-      await expect(open(options)).rejects.toMatchObject({
-        name: 'PermanentError',
-        message: expect.stringMatching(message),
-      });
+      await expect(open(options)).rejects.toMatchObject(refusal(message));
     }
+  });
+
+  test('tls.verify: authority takes any name, but no other authority', async () => {
+    const database = await open({ tls: { ca, verify: 'authority' }, host: 'localhost' });
+    expect(await firstValue(database, 'SELECT 1')).toBe('1');
+    await expect(open({ tls: { verify: 'authority' } })).rejects.toMatchObject(refusal(/self.signed/));
+  });
+
+  test('a wrong password or database is permanent', async () => {
+    await expect(open({ password: 'wrong' })).rejects.toMatchObject(refusal(/Check user/));
+    await expect(open({ password: '' })).rejects.toMatchObject(refusal(/Check user/));
+    await expect(open({ database: 'absent' })).rejects.toMatchObject(refusal(/Check database/));
   });
 
   test.each([false, true])(
@@ -101,4 +102,86 @@ describe.each(DATABASES)('%s', (type) => {
       expect(await servers.lines(table)).toEqual(['3']);
     },
   );
+});
+
+/** An account that the server logs in by this method of pg_hba.conf. */
+async function postgresAccountBy(method: string) {
+  const [user, password, rules] = [`u_${freshId()}`, freshId(), join(servers.postgres.data, 'pg_hba.conf')];
+  await servers.postgres.sql(`CREATE ROLE ${user} LOGIN PASSWORD '${password}'`);
+  await writeFile(rules, `host all ${user} 127.0.0.1/32 ${method}\n${await readFile(rules, 'utf8')}`);
+  const loadedAt = async () => (await servers.postgres.sql('SELECT pg_conf_load_time() AS at'))[0]?.at;
+  const before = await loadedAt();
+  await servers.postgres.sql('SELECT pg_reload_conf()');
+  await until('the rules to be read', async () => (await loadedAt()) !== before);
+  return { ...servers.postgres.options, user, password };
+}
+
+describe('a server that asks for the password as plain text', () => {
+  async function expectWithheld(type: 'mysql' | 'postgres', account: typeof servers.mysql.options) {
+    const line = await cutOnce(account.port, () => false);
+    for (const tls of [false, { verify: 'none' }]) {
+      const options = { ...account, port: line.port, tls };
+      await expect(openDatabase(type, options)).rejects.toMatchObject(refusal(/as plain text.*Set tls/));
+    }
+    expect(line.sent).toContain(account.user);
+    expect(line.sent).not.toContain(account.password);
+  }
+
+  test('postgres gets it only once it is verified', async () => {
+    const account = await postgresAccountBy('password');
+    await expectWithheld('postgres', account);
+    const verified = { ...account, tls: { ca } };
+    expect(await firstValue(await openDatabase('postgres', verified), 'SELECT current_user')).toBe(account.user);
+  });
+
+  test('mysql does not get it unverified', async () => {
+    await servers.mysql.sql("CREATE USER outsider@localhost IDENTIFIED VIA pam USING 'loadline-test'");
+    await expectWithheld('mysql', { ...servers.mysql.options, user: 'outsider' });
+  });
+});
+
+test('a login by Kerberos is refused by name', async () => {
+  await expect(openDatabase('postgres', await postgresAccountBy('gss'))).rejects.toMatchObject(refusal(/Kerberos/));
+});
+
+describe('through PgBouncer', () => {
+  async function pooled(...settings: string[]) {
+    const pooler = await startPgbouncer(servers.postgres, settings);
+    onTestFinished(pooler.stop);
+    return (more = {}) => openDatabase('postgres', { ...pooler.options, ...more }) as Promise<PostgresDatabase>;
+  }
+
+  test('a wrong password is permanent', async () => {
+    await expect((await pooled())({ password: 'wrong' })).rejects.toMatchObject(refusal(/Check user/));
+  });
+
+  test('settings end with their transaction', async () => {
+    const open = await pooled('default_pool_size=1');
+    const [ours, theirs] = [await open(), await open()];
+    expect([ours, await openDatabase('postgres', servers.postgres.options)]).toMatchObject([
+      { isPooled: true },
+      { isPooled: false },
+    ]);
+    await ours.begin({ work_mem: '7MB', no_such_setting: 'on' });
+    expect(await firstValue(ours, 'SHOW work_mem')).toBe('7MB');
+    await ours.execute('COMMIT');
+    expect(await firstValue(theirs, 'SHOW work_mem')).toBe('4MB');
+  });
+
+  test('a long statement is not taken for a stalled one, whichever session runs it', async () => {
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const open = await pooled();
+    const [ours, theirs] = [await open(), await open()];
+    // This takes the session in which our connection began.
+    await theirs.begin({});
+    await ours.begin({});
+    let outcome: unknown;
+    ours.execute('SELECT pg_sleep(1.5)').then(
+      () => (outcome = 'done'),
+      (error) => (outcome = error),
+    );
+    await until('the statement to end', () => vi.advanceTimersByTime(STALL_CHECK_MS) && outcome);
+    expect(outcome).toBe('done');
+  });
 });

@@ -3,6 +3,7 @@ import {
   databaseOptions,
   flag,
   integer,
+  localPath,
   MAX_COLUMNS,
   nonEmpty,
   oneOrMany,
@@ -13,11 +14,21 @@ import {
 } from '../options.js';
 import { parseDuration } from '../units.js';
 
-const [MYSQL_PORT, POSTGRES_PORT] = [3306, 5432];
+const mysqlConnection = {
+  ...databaseOptions(3306),
+  serverKey: z
+    .union([z.literal(false), localPath])
+    .optional()
+    .describe(
+      "A PEM file with the server's RSA public key, which encrypts the password where there is no TLS. By default the server is asked for it; false forbids that.",
+    ),
+};
 
-export const mysqlServer = z.strictObject({ type: z.literal('mysql'), ...databaseOptions(MYSQL_PORT) });
+const postgresConnection = databaseOptions(5432);
 
-export const postgresServer = z.strictObject({ type: z.literal('postgres'), ...databaseOptions(POSTGRES_PORT) });
+export const mysqlServer = z.strictObject({ type: z.literal('mysql'), ...mysqlConnection });
+
+export const postgresServer = z.strictObject({ type: z.literal('postgres'), ...postgresConnection });
 
 const statements = z.union([z.array(sqlText), sqlText]).transform((sql) => [sql].flat());
 
@@ -76,7 +87,7 @@ const relations = {
   query: oneOrMany(sqlText).optional().describe('One SELECT or several, in place of table.'),
 };
 
-function reading(defaultPort: number) {
+function reading<Connection extends typeof postgresConnection>(connection: Connection) {
   return {
     ...relations,
     columns: z
@@ -92,7 +103,7 @@ function reading(defaultPort: number) {
         "The column whose ranges are read in parallel. By default a large table's integer primary key; none reads each table in one statement.",
       ),
     shards: z
-      .array(z.strictObject({ ...databaseOptions(defaultPort), ...relations }))
+      .array(z.strictObject({ ...connection, ...relations }))
       .min(1)
       .optional()
       .describe('Every server to read, each with its own table or query if need be. A list of connections sets it.'),
@@ -114,7 +125,10 @@ function reading(defaultPort: number) {
   };
 }
 
-function checkReading(options: z.output<z.ZodObject<ReturnType<typeof reading>>>, context: z.RefinementCtx): void {
+function checkReading(
+  options: z.output<z.ZodObject<ReturnType<typeof reading<typeof postgresConnection>>>>,
+  context: z.RefinementCtx,
+): void {
   const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
   const readers = (options.shards ?? [options]).map((shard) => (shard.table || shard.query ? shard : options));
   if (readers.some(({ table, query }) => !table && !query)) refuse('table', 'Give table or query.');
@@ -126,7 +140,7 @@ function checkReading(options: z.output<z.ZodObject<ReturnType<typeof reading>>>
 
 export const mysqlSource = mysqlServer
   .extend({
-    ...reading(MYSQL_PORT),
+    ...reading(mysqlConnection),
     zeroDates: z
       .preprocess((value) => (value === null ? 'null' : value), z.enum(['reject', 'null']))
       .default('reject')
@@ -134,4 +148,11 @@ export const mysqlSource = mysqlServer
   })
   .superRefine(checkReading);
 
-export const postgresSource = postgresServer.extend(reading(POSTGRES_PORT)).superRefine(checkReading);
+export const postgresSource = postgresServer
+  .extend({
+    ...reading(postgresConnection),
+    allowRowSecurity: flag
+      .prefault(false)
+      .describe('Reads only the rows that row security policies show the account. By default a policy stops the load.'),
+  })
+  .superRefine(checkReading);
