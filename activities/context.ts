@@ -7,6 +7,8 @@ export interface Context {
   readonly run: Run;
   /** An IANA name; UTC when the job names none. */
   readonly timezone: string;
+  /** True when neither the job nor the settings name a zone. Whatever would depend on it must then stop and ask. */
+  readonly lacksTimezone?: boolean;
   /** Where the job's relative paths start. */
   readonly directory: string;
   /** This worker's `LOADLINE_HOME`. */

@@ -34,7 +34,8 @@ export async function openScope<Spec extends JobScope & { readonly step?: string
   const { timezone = 'UTC', directory, job, step = '' } = spec;
   const resolve = resolverFor(attempt, spec, run);
   const { home, signal, scratch, fence, advance, defer } = attempt;
-  const context = { job, step, run, directory, timezone, home, signal, scratch, fence, advance, defer };
+  const lacksTimezone = spec.timezone === undefined;
+  const context = { job, step, run, directory, timezone, lacksTimezone, home, signal, scratch, fence, advance, defer };
   const state = await openState(resolve(storeLocation.optional(), spec.state), context);
   attempt.storeDetailsBy((text) => storeDetail(state, run.id, text));
   if (stateId !== undefined) await checkState(state, stateId);
