@@ -49,13 +49,15 @@ export const CHAT_FORMATS: Readonly<Record<Notifier['type'], ChatFormat>> = {
     request({ text }, notifier, now) {
       const { all, phones, users } = audience(notifier);
       const { secret } = notifier;
+      // DingTalk's manual wants each mention in the text too.
+      const mentions = [...phones, ...users].map((who) => `@${who}`).join(' ');
       return {
         query: secret
           ? { timestamp: String(now), sign: hmac(secret, `${now}\n${secret}`).toString('base64') }
           : undefined,
         body: JSON.stringify({
           msgtype: 'text',
-          text: { content: text },
+          text: { content: mentions ? `${text}\n${mentions}` : text },
           at: { isAtAll: all, atMobiles: phones, atUserIds: users },
         }),
       };

@@ -60,6 +60,7 @@ test('DingTalk is signed in the address', async () => {
   ]);
   expect(json).toMatchObject({
     msgtype: 'text',
+    text: { content: expect.stringMatching(/\n@13800000000 @oncall$/) },
     at: { atMobiles: ['13800000000'], atUserIds: ['oncall'], isAtAll: false },
   });
 });
