@@ -3,6 +3,7 @@ import { createConnection } from 'mysql2/promise';
 import { onTestFinished } from 'vitest';
 import { freshId } from '../../activities/digest.js';
 import { startDoris } from '../doubles/doris/index.js';
+import type { Version } from '../doubles/doris/profiles.js';
 import type { MakeTarget, TargetOptions } from '../support/target.js';
 
 type Rows = Record<string, string | null>[];
@@ -18,16 +19,22 @@ async function realCluster(url: URL) {
   };
 }
 
-async function double(route: NonNullable<TargetOptions['route']>) {
-  const doris = await startDoris();
+async function double(route: NonNullable<TargetOptions['route']>, version?: Version) {
+  const doris = await startDoris({ version });
   const computeNodes = await Promise.all(doris.nodes.map(async ({ port }) => `127.0.0.1:${await route(port)}`));
   return { ...doris, options: { ...doris.options, port: await route(doris.options.port), computeNodes } };
 }
 
-/** A new table, dropped when the test ends. `definition` runs from its columns up to DISTRIBUTED BY; it has an `id`. */
-export async function paloTable(definition: string, route: TargetOptions['route'] = async (port) => port) {
+/**
+ * A new table, dropped when the test ends. `definition` runs from its columns up to DISTRIBUTED BY; it has an `id`.
+ * `version` is the double's.
+ */
+export async function paloTable(
+  definition: string,
+  { route = async (port) => port, version }: { route?: TargetOptions['route']; version?: Version } = {},
+) {
   const address = process.env.LOADLINE_TEST_DORIS;
-  const { options, sql, stop } = await (address ? realCluster(new URL(address)) : double(route));
+  const { options, sql, stop } = await (address ? realCluster(new URL(address)) : double(route, version));
   const table = `t_${freshId()}`;
   onTestFinished(() => sql(`DROP TABLE IF EXISTS ${table} FORCE`).then(stop));
   await sql(
@@ -46,9 +53,9 @@ export async function paloTable(definition: string, route: TargetOptions['route'
   };
 }
 
-function paloTarget(definition: string, options: object): MakeTarget {
+function paloTarget(definition: string, options: object, version?: Version): MakeTarget {
   return async ({ route }) => {
-    const { to, select, leftovers } = await paloTable(definition, route);
+    const { to, select, leftovers } = await paloTable(definition, { route, version });
     return {
       to: { ...to, ...options },
       rows: async () => (await select('id, name')).map(({ id, name }) => ({ id: Number(id), name })),
@@ -57,9 +64,16 @@ function paloTarget(definition: string, options: object): MakeTarget {
   };
 }
 
-export const paloWholeTable = paloTarget('(id bigint, name varchar(50)) DUPLICATE KEY(id)', {});
+export const paloTargets = (version?: Version) => ({
+  wholeTable: paloTarget('(id bigint, name varchar(50)) DUPLICATE KEY(id)', {}, version),
+  partition: paloTarget(
+    '(id bigint, dt date NOT NULL, name varchar(50)) DUPLICATE KEY(id, dt) PARTITION BY RANGE(dt) ()',
+    { partition: { dt: '20260101' } },
+    version,
+  ),
+});
 
-export const paloPartition = paloTarget(
-  '(id bigint, dt date NOT NULL, name varchar(50)) DUPLICATE KEY(id, dt) PARTITION BY RANGE(dt) ()',
-  { partition: { dt: '20260101' } },
-);
+export const { wholeTable: paloWholeTable, partition: paloPartition } = paloTargets();
+
+/** The versions of the double for a test to run on. A real cluster is what it is, so there the test runs once. */
+export const onVersions = (...versions: Version[]) => (process.env.LOADLINE_TEST_DORIS ? versions.slice(-1) : versions);

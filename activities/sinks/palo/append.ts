@@ -3,6 +3,7 @@
  * Doris forgets: a note goes before each batch, and within a group the next batch's note says that this one landed.
  */
 import { counted } from '../../../workflows/definition/units.js';
+import { mapConcurrently } from '../../concurrency.js';
 import type { Context } from '../../context.js';
 import { freshId } from '../../digest.js';
 import type { Journal } from '../../ledger/journal.js';
@@ -17,6 +18,7 @@ const NOTE = {
   sending: (index: number): string => `sending-${index}`,
   sent: (index: number): string => `sent-${index}`,
   newest: 'newest-label',
+  unseen: 'unseen-',
 } as const;
 
 /** Labels last far longer than this, so they protect whatever is sent so soon after a fence. */
@@ -37,6 +39,12 @@ const labelOf = (delivery: string, index: number): string => `loadline_${deliver
 export async function mayHaveAppended(journal: Journal): Promise<boolean> {
   const first = await journal.get<Sending>(NOTE.sending(0));
   return (first !== undefined && !first.isIdle) || (await journal.get(NOTE.sent(0))) !== undefined;
+}
+
+/** The labels that have committed, but that no reply has called visible. */
+export async function unseenLabels(journal: Journal): Promise<string[]> {
+  const labels = await mapConcurrently(await journal.names(NOTE.unseen), (name) => journal.get<string>(name));
+  return labels.filter((label) => label !== undefined);
 }
 
 export class Append {
@@ -88,7 +96,7 @@ export class Append {
     let label = earlier?.label ?? labelOf(this.delivery.id, batch.index);
     if (earlier && !earlier.isIdle) {
       const verdict = await this.#settle(batch, earlier);
-      if (verdict === 'landed') return this.#landed(label);
+      if (verdict === 'landed') return this.#landed(batch, label, false);
       // A person's "resend" must get through even if Doris holds the old label.
       if (verdict === 'resend') label = `${labelOf(this.delivery.id, batch.index)}_${freshId()}`;
     }
@@ -104,7 +112,7 @@ export class Append {
       batch.index === 0 && (await isClosed(this.#journal))
         ? { kind: 'absent', error: withdrawn() }
         : await this.load.send(batch, label);
-    if (outcome.kind === 'landed') return this.#landed(label);
+    if (outcome.kind === 'landed') return this.#landed(batch, label, outcome.isVisible === true);
     if (outcome.kind === 'absent') await this.#journal.put(name, { label, isIdle: true } satisfies Sending);
     if (outcome.kind !== 'doubtful') return outcome;
     await this.#journal.put(name, { ...note, doubt: outcome.why } satisfies Sending);
@@ -141,7 +149,8 @@ export class Append {
     return this.isTableUntouched();
   }
 
-  #landed(label: string): Outcome {
+  async #landed({ index }: Batch, label: string, isVisible: boolean): Promise<Outcome> {
+    if (!isVisible) await this.#journal.put(NOTE.unseen + index, label);
     this.#newest = label;
     return { kind: 'landed' };
   }

@@ -16,6 +16,7 @@ import type { PaloTable } from './table.js';
 
 const NOTE = 'filtered-';
 const REJECTS_AT_ONCE = 2048;
+const NODE_LOG_PATH = '/api/_load_error_log';
 
 /** How many rows Doris refused, by the batch's index. */
 export async function filteredCounts(journal: Journal): Promise<Map<number, number>> {
@@ -27,6 +28,17 @@ export async function filteredCounts(journal: Journal): Promise<Map<number, numb
 }
 
 export const total = (counts: Map<number, number>): number => sum([...counts.values()], (count) => count);
+
+/**
+ * A row that no partition takes has no source line. Doris puts its values in the reason: in brackets, or from 1.2 as
+ * the one row of a drawn table, with the long ones cut short.
+ */
+function splitEntry(reason: string, line: string): [reason: string, data: string] {
+  const [, cause, tuple = ''] = /^(no partition for this tuple)\. tuple=(.*)/s.exec(reason) ?? [];
+  if (cause === undefined) return [reason, line];
+  const cells = /\+\n\|.*?\|\n\+[-+]*\n\|(.*)\|\n\+/s.exec(tuple)?.[1];
+  return [cause, cells?.replace(/(^|\|) +/g, '$1') ?? tuple];
+}
 
 export class FilteredRows {
   constructor(
@@ -74,7 +86,7 @@ export class FilteredRows {
     const log = await this.#errorLog(reply, result);
     const listed = [...log.matchAll(/^Reason: (.*?)\.? src line:? \[(.*?)\]; ?$/gms)]
       .slice(0, count || undefined)
-      .map(([, reason = '', line = '']) => reject(reason, line));
+      .map(([, reason = '', line = '']) => reject(...splitEntry(reason, line)));
     function* all(): Generator<Reject[]> {
       yield listed;
       const unlisted = reject('Doris refused a row of this batch, but its error log does not list it.', '');
@@ -87,11 +99,17 @@ export class FilteredRows {
     return listed;
   }
 
-  /** The log is fetched from the node that answered, since its own URL may name an address inside the cluster. */
-  async #errorLog({ node }: Reply, { ErrorURL }: LoadResult): Promise<string> {
-    if (!ErrorURL || !URL.canParse(ErrorURL)) return '';
-    const { pathname, search } = new URL(ErrorURL);
-    const log = await this.nodes.get(node, pathname + search);
-    return log.status === 200 ? log.body : '';
+  /** A node's own log is fetched from the address that answered, since its URL may name one inside the cluster. */
+  async #errorLog({ node }: Reply, { ErrorURL = '' }: LoadResult): Promise<string> {
+    const url = URL.parse(ErrorURL);
+    if (!url) return '';
+    // `save_load_error_log_to_s3` moves the log to a store that may be out of reach. The count stands without it.
+    const log =
+      url.pathname === NODE_LOG_PATH
+        ? await this.nodes.get(node, url.pathname + url.search)
+        : await this.nodes.getSigned(url).catch((error: unknown) => {
+            if (!(error instanceof TransientError)) throw error;
+          });
+    return log?.status === 200 ? log.body : '';
   }
 }

@@ -6,8 +6,9 @@ import { isText } from '../../../workflows/definition/column-types.js';
 import { toText } from '../../rows/conversion.js';
 import { copyLines, copyToFile, type Encoder } from '../../rows/encoding.js';
 import { QueryError } from '../../rows/engine.js';
-import type { Projection } from '../../rows/projection.js';
+import type { ProjectedColumn, Projection } from '../../rows/projection.js';
 import { identifier, literal } from '../../rows/sql.js';
+import { inUtc } from './columns.js';
 
 const JSON_TAG = 'json';
 const NEEDS_JSON = 'this chunk needs JSON';
@@ -17,10 +18,20 @@ const RARE_SEPARATOR = '\x01';
 const separatorFor = (delimiter: string | undefined): string =>
   delimiter !== undefined && /^[\t,;|^~#@!$]$/.test(delimiter) ? delimiter : RARE_SEPARATOR;
 
-function csvSelect(columns: Projection, separator: string, select: string): string {
-  const fields = columns.map(({ name, type }, index) => {
-    const value = identifier(name);
-    if (!isText(type)) return value;
+/** The text for a value whose usual text Doris would misread. */
+function respelled({ name, type }: ProjectedColumn, hasOldParsers: boolean): string | undefined {
+  const value = identifier(name);
+  // Doris takes few of the offsets that zones have had.
+  if (type.kind === 'timestamptz') return `${inUtc(value)}::VARCHAR || '+00:00'`;
+  if (!hasOldParsers || (type.kind !== 'float' && type.kind !== 'double')) return undefined;
+  // Given an exponent, old versions leave the number to the C library, which finds the nearest double.
+  return `${value}::VARCHAR || CASE WHEN contains(${value}::VARCHAR, 'e') THEN '' ELSE 'e0' END`;
+}
+
+function csvSelect(columns: Projection, separator: string, hasOldParsers: boolean, select: string): string {
+  const fields = columns.map((column, index) => {
+    const value = identifier(column.name);
+    if (!isText(column.type)) return respelled(column, hasOldParsers) ?? value;
     const hazards = [
       ...[separator, '\n', '\r'].map((character) => `contains(${value}, ${literal(character)})`),
       `${value} = '\\N'`,
@@ -34,20 +45,28 @@ function csvSelect(columns: Projection, separator: string, select: string): stri
 }
 
 /** Every value is a string, because Doris reads JSON numbers through doubles. */
-function jsonSelect(columns: Projection, select: string): string {
-  const members = columns.map(({ name, type }) => `${literal(name)}, ${toText(identifier(name), type)}`);
+function jsonSelect(columns: Projection, hasOldParsers: boolean, select: string): string {
+  const members = columns.map((column) => {
+    const text = respelled(column, hasOldParsers) ?? toText(identifier(column.name), column.type);
+    return `${literal(column.name)}, ${text}`;
+  });
   return `SELECT json_object(${members.join(', ')})::VARCHAR FROM (${select})`;
 }
 
-export function batchEncoder(columns: Projection, delimiter: string | undefined): Encoder {
+export function batchEncoder(columns: Projection, delimiter: string | undefined, hasOldParsers: boolean): Encoder {
   const separator = separatorFor(delimiter);
   const csv = `FORMAT csv, HEADER false, DELIMITER ${literal(separator)}, QUOTE '', ESCAPE '', NULLSTR '\\N', COMPRESSION none`;
   return async (select, context) => {
     try {
-      return [{ ...(await copyToFile(csvSelect(columns, separator, select), context, 'csv', csv)), tag: separator }];
+      return [
+        {
+          ...(await copyToFile(csvSelect(columns, separator, hasOldParsers, select), context, 'csv', csv)),
+          tag: separator,
+        },
+      ];
     } catch (error) {
       if (!(error instanceof QueryError && error.message.endsWith(NEEDS_JSON))) throw error;
-      return [{ ...(await copyLines(jsonSelect(columns, select), context, 'jsonl')), tag: JSON_TAG }];
+      return [{ ...(await copyLines(jsonSelect(columns, hasOldParsers, select), context, 'jsonl')), tag: JSON_TAG }];
     }
   };
 }

@@ -3,15 +3,12 @@ import type { TargetOptions } from '../../../workflows/definition/connectors/ind
 import { messageOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
 import { classifyMysqlError, connectMysql } from '../../databases/mysql.js';
+import { mayPass } from './causes.js';
 
 export type PaloOptions = TargetOptions<'palo'>;
 
 /** Doris's columns vary by version, so they are read by name. */
 export type Fields = Readonly<Record<string, string | null>>;
-
-/** Doris gives nearly every error the same number, so only the text tells which ones pass. */
-const PASSING =
-  /time(d )?out|not ready|\bmaster\b|no (alive |available )?backend|not alive|no queryable replica|is not NORMAL|MEM_LIMIT_EXCEEDED|\brpc\b|Reach limit of connections/i;
 
 /** The account lacks the right, or this version lacks the statement. */
 const NOT_ALLOWED = /denied|privilege|syntax|support|unknown|unrecognized/i;
@@ -48,9 +45,15 @@ export class Frontend {
     return Number(row?.n);
   }
 
+  /** 0 for a build that names no release. */
+  async majorVersion(): Promise<number> {
+    const [row] = await this.query('SELECT @@version_comment AS v');
+    return Number(/(\d+)\.\d+\.\d/.exec(row?.v ?? '')?.[1] ?? 0);
+  }
+
   /** The table itself, and each of its rollups and materialized views. */
   async indexCount(table: string): Promise<number> {
-    return ((await this.#ifAllowed(`DESC ${table} ALL`)) ?? []).filter(({ IndexName }) => IndexName).length;
+    return ((await this.ifAllowed(`DESC ${table} ALL`)) ?? []).filter(({ IndexName }) => IndexName).length;
   }
 
   async computeNodes(): Promise<string[]> {
@@ -59,7 +62,7 @@ export class Frontend {
         'tls is set, but the nodes that SHOW BACKENDS lists would get the password and the rows unencrypted. Set computeNodes, as https://host:port if they take it.',
       );
     }
-    const backends = await this.#ifAllowed('SHOW BACKENDS');
+    const backends = await this.ifAllowed('SHOW BACKENDS');
     if (!backends) {
       throw new PermanentError(`${this.options.user} may not run SHOW BACKENDS. Set computeNodes or leaderNodes.`);
     }
@@ -68,7 +71,7 @@ export class Frontend {
     return serving.map(({ Host, IP, HttpPort }) => `http://${(Host ?? IP)?.replace(/.*:.*/, '[$&]')}:${HttpPort}`);
   }
 
-  async #ifAllowed(sql: string): Promise<Fields[] | undefined> {
+  async ifAllowed(sql: string): Promise<Fields[] | undefined> {
     // A refused login is no refused statement.
     await this.connect();
     return this.query(sql).catch((error: unknown) => {
@@ -83,10 +86,7 @@ export class Frontend {
       return (await connection.query<RowDataPacket[]>({ sql, timeout }))[0];
     } catch (error) {
       const classified = classifyMysqlError(error, this.options);
-      // A name in quotes or brackets is the user's, and says nothing about the cause.
-      const cause = messageOf(error).replace(/'[^']*'|`[^`]*`|(?<=\w ?)\[[^\]]*\]/g, '');
-      const isMissing = /unknown (table|database)|does not exist/i.test(cause);
-      throw PASSING.test(cause) && !isMissing ? new TransientError(classified.message) : classified;
+      throw mayPass(messageOf(error)) ? new TransientError(classified.message) : classified;
     }
   }
 }

@@ -3,7 +3,7 @@ import { request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { Agent, type Dispatcher } from 'undici';
+import { Agent, type Dispatcher, request as plainRequest } from 'undici';
 import { messageOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
 import { tlsOptions } from '../../databases/tls.js';
@@ -25,6 +25,9 @@ export interface Route {
   /** The nodes are leaders, which name a compute node for each load. */
   readonly viaLeaders: boolean;
 }
+
+/** The properties by which a leader in cloud mode chooses the compute node. */
+const ROUTING_HEADER = /^(cloud_cluster|compute_group|redirect-policy)$/i;
 
 /** Node sends each character of a header as one byte, and Doris reads those bytes as UTF-8. */
 const asBytes = (headers: Load['headers']): Record<string, string> =>
@@ -99,6 +102,14 @@ export class Nodes {
     return this.#request(node, { method: 'GET', path });
   }
 
+  /** For an address outside the cluster, which must not get the password. */
+  getSigned(url: URL): Promise<Reply> {
+    return this.#bounded(url.origin, this.options.timeouts.connect, async (signal) => {
+      const { statusCode, body } = await plainRequest(url, { signal, reset: true });
+      return { node: url.origin, status: statusCode, body: await body.text() };
+    });
+  }
+
   get #api(): string {
     return `/api/${encodeURIComponent(this.options.database)}`;
   }
@@ -145,12 +156,18 @@ export class Nodes {
    */
   async #computeNodeOf(leader: string, path: string): Promise<string> {
     const { connect, socket } = this.options.timeouts;
+    const routing = Object.entries(this.options.properties).filter(([name]) => ROUTING_HEADER.test(name));
     const { location, ...reply } = await this.#bounded(
       leader,
       Math.min(connect * 2, socket),
       (signal) =>
         new Promise<Reply & { location: string | undefined }>((resolve, reject) => {
-          const headers = { authorization: this.#authorization, expect: '100-continue', 'content-length': 0 };
+          const headers = {
+            ...Object.fromEntries(routing),
+            authorization: this.#authorization,
+            expect: '100-continue',
+            'content-length': 0,
+          };
           const send = leader.startsWith('https:') ? httpsRequest : httpRequest;
           send(leader + path, { method: 'PUT', headers, signal, agent: false, ...this.tls }, (response) => {
             const head = { node: leader, status: response.statusCode ?? 0, location: response.headers.location };
@@ -160,8 +177,13 @@ export class Nodes {
             .end();
         }),
     );
+    const next = reply.status === 307 && location ? URL.parse(location) : null;
+    // With `enable_https`, a leader names its own secure port. Only the way to a compute node holds the account.
+    if (next?.protocol === 'https:' && next.username === '' && leader.startsWith('http:')) {
+      throw new PermanentError(`${leader} takes only HTTPS. List ${next.origin} under leaderNodes in its place.`);
+    }
     // The location holds the password. Its origin does not.
-    if (reply.status === 307 && location && URL.canParse(location)) return new URL(location).origin;
+    if (next) return next.origin;
     if (loadResultOf(reply)) return leader;
     throw failureOf(reply).error;
   }

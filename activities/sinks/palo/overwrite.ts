@@ -2,16 +2,19 @@
  * An overwrite fills a hidden partition (a temporary one, or a copy of an unpartitioned table) and swaps it in. The
  * partition keeps its id through the swap, which is how a swap that has already happened is recognised.
  */
-import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import { PermanentError } from '../../../workflows/definition/errors.js';
 import { counted, formatCount } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { mysqlIdentifier } from '../../databases/mysql.js';
 import { digest } from '../../digest.js';
 import type { Batch, Delivery } from '../sink.js';
 import type { Frontend, PaloOptions } from './frontend.js';
+import { listPartitions, type Partition } from './partition-list.js';
 import type { KeyValue } from './partition-value.js';
-import { listPartitions, type Partition, partitionToReplace, valuesClause } from './partitions.js';
-import { type Destination, type Outcome, pause, persist, type StreamLoad } from './stream-load.js';
+import { keysToAdd, partitionToReplace, valuesClause } from './partitions.js';
+import { type Destination, type Outcome, persist, type StreamLoad } from './stream-load.js';
+import type { PaloTable } from './table.js';
+import { untilVisible } from './visibility.js';
 
 const FIRST_VERSION = 1;
 
@@ -62,6 +65,14 @@ export class Overwrite {
     return this.#isPartition ? { table: this.options.table, temporaryPartition: name } : { table: name };
   }
 
+  /** Throws for what would fail the overwrite, or be lost in it. */
+  async validate({ partitioning }: PaloTable, values: readonly KeyValue[]): Promise<void> {
+    const { table, before } = this.options;
+    if (!partitioning) return this.#refuseRowPolicies();
+    // `before` may yet make or empty a partition.
+    if (!before && !(await partitionToReplace(this.frontend, table, values))) keysToAdd(partitioning, table, values);
+  }
+
   /** Gives the id of the hidden partition, which an earlier attempt may have made. */
   async open(delivery: string, values: readonly KeyValue[]): Promise<string> {
     const name = this.#prefix + delivery;
@@ -71,9 +82,9 @@ export class Overwrite {
     for (const orphan of areas.filter((other) => other !== name)) await this.#drop(orphan);
     if (!this.#isPartition) await this.#copyTable(mysqlIdentifier(name), areas.includes(name));
     else if (!areas.includes(name)) {
-      const { keys } = await this.#toReplace(values);
+      const { keys, layout } = await this.#toReplace(values);
       await this.frontend.query(
-        `ALTER TABLE ${this.#table} ADD TEMPORARY PARTITION ${mysqlIdentifier(name)} ${valuesClause(keys, values)}`,
+        `ALTER TABLE ${this.#table} ADD TEMPORARY PARTITION ${mysqlIdentifier(name)} ${valuesClause(keys, values)} ${layout}`,
       );
     }
     return (await this.#hidden(delivery)).id;
@@ -99,8 +110,27 @@ export class Overwrite {
     }
   }
 
-  drop(delivery: string): Promise<void> {
-    return this.#drop(this.#prefix + delivery);
+  async drop(delivery: string): Promise<void> {
+    const name = this.#prefix + delivery;
+    try {
+      await this.#drop(name);
+    } catch (error) {
+      // An account that may not drop an area was stopped before it made one.
+      if (!(error instanceof PermanentError) || (await this.#areas()).includes(name)) throw error;
+    }
+  }
+
+  /** Versions that list a policy without its catalog tie it to the table's id, which the swap changes. */
+  async #refuseRowPolicies(): Promise<void> {
+    const { database, table } = this.options;
+    const policy = (await this.frontend.ifAllowed('SHOW ROW POLICY'))?.find(
+      ({ CatalogName, DbName, TableName }) =>
+        CatalogName === undefined && DbName?.replace(/^default_cluster:/, '') === database && TableName === table,
+    );
+    if (!policy) return;
+    throw new PermanentError(
+      `This version of Doris would drop the row policy ${policy.PolicyName} from ${table} in an overwrite. Append after a TRUNCATE in before.`,
+    );
   }
 
   /** A plain copy lacks the table's rollups, which the swap would then destroy. */
@@ -140,12 +170,8 @@ export class Overwrite {
 
   /** Waits until every batch is visible, and refuses an area that holds anything but each of them once. */
   async #verify(delivery: string, { rows, loads, mergesRows }: Expected): Promise<void> {
-    const deadline = Date.now() + this.options.timeouts.socket;
     const visibleLoads = async (): Promise<number> => (await this.#hidden(delivery)).version - FIRST_VERSION;
-    for (let round = 0; (await visibleLoads()) < loads.least; round++) {
-      if (Date.now() > deadline) throw new TransientError('Doris has not yet made every batch visible.');
-      await pause(round, this.context.signal);
-    }
+    await untilVisible(async () => (await visibleLoads()) >= loads.least, this.options, this.context.signal);
     const name = mysqlIdentifier(this.#prefix + delivery);
     const found = await this.frontend.count(this.#isPartition ? `${this.#table} TEMPORARY PARTITION (${name})` : name);
     const made = await visibleLoads();

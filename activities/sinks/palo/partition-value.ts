@@ -1,9 +1,10 @@
 /** The rows that a job's `partition` stands for, in the spelling that Doris uses for partition keys. */
-import { DateTime } from 'luxon';
+import { DateTime, type DateTimeUnit } from 'luxon';
 import { sameName } from '../../../workflows/definition/column-types.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
+import { isWholeNumber, type PaloColumn } from './columns.js';
 import type { PaloOptions } from './frontend.js';
-import { isWholeNumber, type PaloColumn, type PaloTable } from './table.js';
+import type { PaloTable } from './table.js';
 
 export interface KeyValue {
   readonly column: PaloColumn;
@@ -14,18 +15,29 @@ export interface KeyValue {
 
 const PERIOD = /^(\d{4})[-/]?(\d\d)(?:[-/]?(\d\d)(?:[ T]?(\d\d)(?::00(?::00)?)?)?)?$/;
 
+const spellTime = ({ type }: PaloColumn, time: DateTime): string =>
+  String(time.toSQL()).slice(0, type.kind === 'date' ? 10 : 19);
+
+/** The bounds of the month, week or other unit in which a value starts, as `date_trunc` cuts it. */
+export function enclosingPeriod({ column, value }: KeyValue, unit: string): [string, string] {
+  const start = DateTime.fromSQL(value, { zone: 'utc' }).startOf(unit as DateTimeUnit);
+  return [spellTime(column, start), spellTime(column, start.plus({ [unit]: 1 }))];
+}
+
 function period(column: PaloColumn, text: string): [string, string] | undefined {
   const [, year, month, day, hour] = PERIOD.exec(text) ?? [];
   const isDate = column.type.kind === 'date';
   if (year === undefined || (isDate && hour !== undefined)) return undefined;
   const start = DateTime.fromISO(`${year}-${month}-${day ?? '01'}T${hour ?? '00'}`, { zone: 'utc' });
   if (!start.isValid) return undefined;
-  const spell = (time: DateTime<true>): string => time.toSQL().slice(0, isDate ? 10 : 19);
-  return [spell(start), spell(start.plus({ [hour ? 'hours' : day ? 'days' : 'months']: 1 }))];
+  return [spellTime(column, start), spellTime(column, start.plus({ [hour ? 'hours' : day ? 'days' : 'months']: 1 }))];
 }
 
 function keyValue(column: PaloColumn, text: string, isRange: boolean): KeyValue {
   const isTime = column.type.kind === 'date' || column.type.kind === 'timestamp';
+  if (column.type.kind === 'timestamptz') {
+    throw new PermanentError(`A partition value names no instant, as ${column.name} needs. Append without partition.`);
+  }
   if (!isTime && !isWholeNumber(column)) return { column, value: text };
   const number = /^-?\d+$/.test(text) ? [String(BigInt(text)), String(BigInt(text) + 1n)] : undefined;
   const [value, until] = (isTime ? period(column, text) : number) ?? [];

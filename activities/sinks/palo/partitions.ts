@@ -4,35 +4,14 @@ import { PermanentError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
 import { mysqlIdentifier } from '../../databases/mysql.js';
 import { digest } from '../../digest.js';
+import { isWholeNumber } from './columns.js';
 import type { Frontend } from './frontend.js';
-import type { KeyValue } from './partition-value.js';
-import { isWholeNumber } from './table.js';
+import { listPartitions, type Partition, UNBOUNDED } from './partition-list.js';
+import { enclosingPeriod, type KeyValue } from './partition-value.js';
+import type { Partitioning } from './table.js';
 
-const UNBOUNDED = 'MAXVALUE';
-
-export interface Partition {
-  readonly id: string;
-  readonly name: string;
-  /** Goes up by one with each load that becomes visible. */
-  readonly version: number;
-  /** A range's two bounds, or a list's members. Doris prints a key of several columns joined by ", ", unquoted. */
-  readonly keys: readonly string[];
-}
-
-export async function listPartitions(
-  frontend: Frontend,
-  table: string,
-  kind: 'PARTITIONS' | 'TEMPORARY PARTITIONS' = 'PARTITIONS',
-): Promise<Partition[]> {
-  return (await frontend.query(`SHOW ${kind} FROM ${mysqlIdentifier(table)}`)).map((row) => ({
-    id: String(row.PartitionId),
-    name: String(row.PartitionName),
-    version: Number(row.VisibleVersion),
-    keys: [...(row.Range ?? '').matchAll(/keys: \[(.*?)\]; (?=\.\.types: |, types: |[)\]]$)/gs)].map(([, key = '']) =>
-      key.replace(/(?<=^[\d-]{10} [\d:]{8})\.0+$/, ''),
-    ),
-  }));
-}
+/** How Doris prints the key of a list's default partition, which takes the rows that no other does. */
+const DEFAULT_KEY = 'default key';
 
 const isRange = (values: readonly KeyValue[]): boolean => values[0]?.until !== undefined;
 
@@ -43,7 +22,7 @@ const keysOf = (values: readonly KeyValue[]): string[] =>
   values[0]?.until === undefined ? [values.map(({ value }) => value).join(', ')] : [values[0].value, values[0].until];
 
 /** How much of the values' rows a partition would take. */
-function coverage({ keys }: Partition, values: readonly KeyValue[]): 'all' | 'some' | 'none' {
+function coverage({ keys }: Pick<Partition, 'keys'>, values: readonly KeyValue[]): 'all' | 'some' | 'none' {
   const [[from = '', until = ''], [low = '', high = '']] = [keysOf(values), keys];
   if (!values[0] || !isRange(values)) return keys.includes(from) ? 'all' : 'none';
   const order = isWholeNumber(values[0].column) ? BigInt : String;
@@ -61,42 +40,99 @@ export function valuesClause(keys: readonly string[], values: readonly KeyValue[
   return `VALUES IN (${keys.map(member).join(', ')})`;
 }
 
-/** The partition that an overwrite would replace, if it exists. One that holds other values' rows too is refused. */
+export function refuseImmutable(
+  { keys, immutable = [] }: Partitioning,
+  table: string,
+  values: readonly KeyValue[],
+): void {
+  // Without values, a rule on the key column rejects such rows one by one. No rule spans several columns.
+  const isAtRisk = (partition: Pick<Partition, 'keys'>): boolean =>
+    values.length > 0 ? coverage(partition, values) !== 'none' : keys.length > 1;
+  const partition = immutable.find(isAtRisk);
+  if (!partition) return;
+  throw new PermanentError(
+    `The partition ${partition.name} of ${table} is immutable, so Doris would drop the rows that belong there. Set its "mutable" to "true", or name another under partition.`,
+  );
+}
+
+const rowsOf = (table: string, { name }: Partition): string =>
+  `${mysqlIdentifier(table)} PARTITION (${mysqlIdentifier(name)})`;
+
+const matching = (values: readonly KeyValue[]): string =>
+  values
+    .map(({ column, value, until }) => {
+      const name = mysqlIdentifier(column.name);
+      return until === undefined
+        ? `${name} = ${quote(value)}`
+        : `${name} >= ${quote(value)} AND ${name} < ${quote(until)}`;
+    })
+    .join(' AND ');
+
+const tooLong = (values: readonly KeyValue[], partition: string): PermanentError =>
+  new PermanentError(
+    `${spell(values)} reaches beyond ${partition}. An overwrite replaces one partition: name a shorter period.`,
+  );
+
+/**
+ * The partition that an overwrite would replace, if it exists. It must hold all of the values' rows, and no others.
+ */
 export async function partitionToReplace(
   frontend: Frontend,
   table: string,
   values: readonly KeyValue[],
 ): Promise<Partition | undefined> {
-  const partition = (await listPartitions(frontend, table)).find((other) => coverage(other, values) !== 'none');
-  if (!partition || digest(partition.keys) === digest(keysOf(values))) return partition;
-  if (coverage(partition, values) === 'some') {
+  const partitions = await listPartitions(frontend, table);
+  const partition = partitions.find((other) => coverage(other, values) !== 'none');
+  // Queries always read the default partition, so what it took before the values had their own still counts.
+  const catchAll = partitions.find((other) => other !== partition && String(other.keys) === DEFAULT_KEY);
+  const strays = catchAll && (await frontend.count(`${rowsOf(table, catchAll)} WHERE ${matching(values)}`));
+  if (strays) {
     throw new PermanentError(
-      `${spell(values)} reaches beyond the partition ${partition.name} of ${table}. An overwrite replaces one partition: name a shorter period.`,
+      `The default partition ${catchAll.name} of ${table} holds ${counted(strays, 'row')} of ${spell(values)}, which an overwrite would leave beside the new ones. Delete them there first.`,
     );
   }
-  const from = `${mysqlIdentifier(table)} PARTITION (${mysqlIdentifier(partition.name)})`;
-  const conditions = values.map(({ column, value, until }) => {
-    const name = mysqlIdentifier(column.name);
-    return until === undefined
-      ? `${name} = ${quote(value)}`
-      : `${name} >= ${quote(value)} AND ${name} < ${quote(until)}`;
-  });
-  const others = (await frontend.count(from)) - (await frontend.count(`${from} WHERE ${conditions.join(' AND ')}`));
+  if (!partition || digest(partition.keys) === digest(keysOf(values))) return partition;
+  if (coverage(partition, values) === 'some') throw tooLong(values, `the partition ${partition.name} of ${table}`);
+  const from = rowsOf(table, partition);
+  const others = (await frontend.count(from)) - (await frontend.count(`${from} WHERE ${matching(values)}`));
   if (others === 0) return partition;
   throw new PermanentError(
     `The partition ${partition.name} of ${table} also holds ${counted(others, 'row')} outside ${spell(values)}, which an overwrite would remove. Name its whole period (such as 2026-01), or append after a DELETE in before.`,
   );
 }
 
-export async function ensurePartition(frontend: Frontend, table: string, values: readonly KeyValue[]): Promise<void> {
+export const hasPartition = (partitions: readonly Partition[], values: readonly KeyValue[]): boolean =>
+  partitions.some((partition) => coverage(partition, values) !== 'none');
+
+/** An automatic range gets the partition that Doris would make. Any other would overlap that, and fail later loads. */
+export function keysToAdd({ isAuto, unit }: Partitioning, table: string, values: readonly KeyValue[]): string[] {
+  if (!isAuto || !values[0] || !isRange(values)) return keysOf(values);
+  if (unit === undefined) {
+    throw new PermanentError(
+      `The table ${table} has no partition for ${spell(values)}, and only Doris knows its bounds. Append to it once, or add it.`,
+    );
+  }
+  const keys = enclosingPeriod(values[0], unit);
+  if (coverage({ keys }, values) !== 'all') throw tooLong(values, `a partition of ${table}, which holds one ${unit}`);
+  return keys;
+}
+
+export async function ensurePartition(
+  frontend: Frontend,
+  table: string,
+  partitioning: Partitioning,
+  values: readonly KeyValue[],
+): Promise<void> {
   const partitions = await listPartitions(frontend, table);
-  if (partitions.some((partition) => coverage(partition, values) !== 'none')) return;
-  const keys = keysOf(values);
+  if (hasPartition(partitions, values)) return;
+  const keys = keysToAdd(partitioning, table, values);
   const usual = `p${keys[0]
     ?.replace(/( 00)?:00:00$/, '')
     .replace(/\W/g, '')
     .slice(0, 40)}`;
-  const isFree = usual !== 'p' && !partitions.some(({ name }) => name.toLowerCase() === usual.toLowerCase());
+  // Doris names its own partitions much like this, and takes one that has the name for the one that it wanted.
+  const isFree =
+    !partitioning.isAuto && usual !== 'p' && !partitions.some(({ name }) => name.toLowerCase() === usual.toLowerCase());
   const name = mysqlIdentifier(isFree ? usual : `${usual}_${digest(keys)}`);
   await frontend
     .query(`ALTER TABLE ${mysqlIdentifier(table)} ADD PARTITION IF NOT EXISTS ${name} ${valuesClause(keys, values)}`)

@@ -36,10 +36,13 @@ async function oldestOpen(journal: Journal): Promise<Question | undefined> {
  * they all ask the oldest open question, and an answer counts for that one alone.
  */
 export async function decide(journal: Journal, question: Question, context: Context): Promise<Resolution> {
+  const answer = (): Promise<Resolution | undefined> => journal.get<Resolution>(`answer-${question.id}`);
+  // A new resolution is then meant for something else.
+  const earlier = await answer();
+  if (earlier) return earlier;
   const asked = await oldestOpen(journal);
   const resolution = await takeResolution(journal);
   if (asked && resolution) await journal.put(`answer-${asked.id}`, resolution);
-  const answer = (): Promise<Resolution | undefined> => journal.get<Resolution>(`answer-${question.id}`);
   if (!(await answer())) {
     await journal.put(`question-${freshId()}`, question);
     await sleep(MEETING_MS, undefined, { signal: context.signal });

@@ -1,6 +1,7 @@
 /** Doris answers failures with HTTP 200 too, so a reply is judged by its body, and only known words count. */
 import { z } from 'zod';
 import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
+import { mayPass } from './causes.js';
 
 /** Too many versions, transactions or bytes in memory: the cluster needs time to catch up. */
 const OVERLOADED =
@@ -11,9 +12,9 @@ const BAD_ROWS = /DATA_QUALITY_ERROR|too many filtered rows|unqualified data|no 
 const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [
     /Access denied|Unauthorized|Basic authorization/i,
-    'Check user and password, and that the account may load the table.',
+    'Check user and password, and that the account has LOAD_PRIV on the table.',
   ],
-  [/unknown (table|database|partition)/i, 'Create it, then retry the run.'],
+  [/unknown (table|database|partition)|table not found/i, 'Create it, then retry the run.'],
   [/body exceed max size|streaming_load_max_mb|^HTTP 413/i, 'Lower batch.bytes.'],
   [/100-continue|^HTTP 307/i, 'That is a leader node: list it under leaderNodes.'],
   [/^HTTP 40[45]/, 'Check that this is the HTTP port of a Doris node.'],
@@ -41,7 +42,7 @@ const loadResult = z.object({
 
 export type LoadResult = z.output<typeof loadResult>;
 
-export function parseReply<Shape extends z.ZodType>({ body }: Reply, shape: Shape): z.output<Shape> | undefined {
+function parseReply<Shape extends z.ZodType>({ body }: Reply, shape: Shape): z.output<Shape> | undefined {
   try {
     return shape.parse(JSON.parse(body));
   } catch {
@@ -60,9 +61,17 @@ export const blamesRows = ({ Status, Message }: LoadResult): boolean => Status =
 
 /** What became of a label that was taken. Some versions leave the field empty and say it in the message, or nowhere. */
 export function takenState({ ExistingJobStatus, Message }: LoadResult): 'landed' | 'running' | 'unclear' {
-  const state = ExistingJobStatus || /status \[(\w+)\]/.exec(Message)?.[1] || '';
+  const state = ExistingJobStatus || /status[ =]\[(?:TXN_STATUS_)?(\w+)\]/.exec(Message)?.[1] || '';
   if (['FINISHED', 'VISIBLE', 'COMMITTED'].includes(state)) return 'landed';
-  return ['RUNNING', 'PREPARE', 'PRECOMMITTED'].includes(state) ? 'running' : 'unclear';
+  return ['RUNNING', 'PREPARE', 'PREPARED', 'PRECOMMITTED'].includes(state) ? 'running' : 'unclear';
+}
+
+/** A leader's word for a label, such as `VISIBLE`. In cloud mode, a label that it does not know is an error. */
+export function leaderState(reply: Reply): string {
+  const { code, data = '' } = parseReply(reply, z.object({ code: z.number(), data: z.string() })) ?? {};
+  if (code === 0) return data;
+  if (/Label \[.*\] has not found$/.test(data)) return 'UNKNOWN';
+  throw failureOf(reply).error;
 }
 
 export interface Failure {
@@ -87,5 +96,13 @@ export function failureOf(reply: Reply): Failure {
   }
   const [, remedy] = REMEDIES.find(([pattern]) => pattern.test(reply.status === 401 ? 'Unauthorized' : said)) ?? [];
   if (remedy) return { error: new PermanentError(`${message.replace(/\.$/, '')}. ${remedy}`), isCertain: true };
-  return { error: new TransientError(message), isCertain: isFail && (result.TxnId === -1 || UNCOMMITTED.test(said)) };
+  // A node counts its rows before it commits them.
+  const readNothing = isFail && result.NumberTotalRows === 0;
+  // The transaction opens before the leader plans the load, and what the leader refuses carries its `errCode`.
+  if (readNothing && result.TxnId !== -1 && said.includes('errCode = ') && !mayPass(said)) {
+    const advice = 'Mend the table or properties, then retry the run.';
+    return { error: new PermanentError(`${message.replace(/\.$/, '')}. ${advice}`), isCertain: true };
+  }
+  const isCertain = readNothing || (isFail && (result.TxnId === -1 || UNCOMMITTED.test(said)));
+  return { error: new TransientError(message), isCertain };
 }

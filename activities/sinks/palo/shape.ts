@@ -1,15 +1,32 @@
 import { type Column, isTemporal, isText, STRING } from '../../../workflows/definition/column-types.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { matchColumns } from '../../rows/matching.js';
-import { type ProjectedColumn, written } from '../../rows/projection.js';
+import { type ProjectedColumn, type Rule, written } from '../../rows/projection.js';
 import { identifier, literal } from '../../rows/sql.js';
 import type { Shape } from '../sink.js';
+import { isFillable, isWholeNumber, type PaloColumn, rulesOf } from './columns.js';
 import { batchEncoder } from './formats.js';
 import type { PaloOptions } from './frontend.js';
+import { UNBOUNDED } from './partition-list.js';
 import { type KeyValue, partitionValues } from './partition-value.js';
-import { isSketch, type PaloColumn, type PaloTable, rulesOf } from './table.js';
+import type { PaloTable } from './table.js';
 
 type Filled = PaloColumn & ProjectedColumn;
+
+function immutableRules({ partitioning }: PaloTable, column: PaloColumn): Rule[] {
+  const { kind, keys: [key, ...others] = [], immutable = [] } = partitioning ?? {};
+  if (key?.name !== column.name || others.length > 0) return [];
+  return immutable.map(({ name, keys }) => ({
+    reason: `The row belongs in the immutable partition ${name}.`,
+    broken(value) {
+      // A largeint travels as text.
+      const at = isWholeNumber(column) ? `TRY_CAST(${value} AS HUGEINT)` : value;
+      const [low, high] = keys.map(literal);
+      if (kind === 'list') return keys.map((member) => `${value}::VARCHAR = ${literal(member)}`).join(' OR ');
+      return keys[1] === UNBOUNDED ? `${at} >= ${low}` : `${at} >= ${low} AND ${at} < ${high}`;
+    },
+  }));
+}
 
 function match(
   table: PaloTable,
@@ -37,7 +54,10 @@ function match(
             }
           : rule,
       );
-      return { ...column, rules: [...rulesOf(column), ...agreement] };
+      return {
+        ...column,
+        rules: [...rulesOf(column, table.hasOldParsers === true), ...agreement, ...immutableRules(table, column)],
+      };
     });
 }
 
@@ -87,9 +107,14 @@ export function shapeFor(table: PaloTable, input: readonly Column[], options: Pa
       : matchJoined(table, input, values, options, delimiter);
   const filled = new Set(written(columns).map(({ name }) => name));
   for (const column of table.all) {
-    if (filled.has(column.name) && isSketch(column)) {
+    if (filled.has(column.name) && !isFillable(column)) {
       throw new PermanentError(
-        `The column ${column.name} of ${options.table} is a ${column.declared}, which no value converts to. Load a plain table, and fill this one from it in a sql step.`,
+        `The column ${column.name} of ${options.table} is a ${column.declared}, which Loadline cannot fill exactly. Load a plain table, and fill this one from it in a sql step.`,
+      );
+    }
+    if (filled.has(column.name) && column.isGenerated) {
+      throw new PermanentError(
+        `The column ${column.name} of ${options.table} is generated, so Doris would ignore its values. Drop it in a sql transform, or list the others under columns.`,
       );
     }
     if (!filled.has(column.name) && !column.takesNull && !column.hasDefault) {
@@ -100,7 +125,7 @@ export function shapeFor(table: PaloTable, input: readonly Column[], options: Pa
   }
   return {
     columns,
-    encode: batchEncoder(written(columns), delimiter),
+    encode: batchEncoder(written(columns), delimiter, table.hasOldParsers === true),
     batch: { rows: batch.rows, bytes: batch.bytes },
   };
 }

@@ -1,23 +1,32 @@
 import type { Context } from '../../context.js';
 import { digest } from '../../digest.js';
 import type { Batch, Delivery, Sink } from '../sink.js';
-import { Append, mayHaveAppended } from './append.js';
+import { Append, mayHaveAppended, unseenLabels } from './append.js';
 import { filteredCounts, total } from './filtered-rows.js';
 import { Frontend, type PaloOptions } from './frontend.js';
+import { checkGrants, type Work } from './grants.js';
 import { Nodes, type Route } from './nodes.js';
 import { awaitNote, closeUnless } from './notes.js';
 import { Overwrite, sendHidden } from './overwrite.js';
+import { listPartitions } from './partition-list.js';
 import { partitionValues } from './partition-value.js';
-import { ensurePartition, listPartitions, partitionToReplace } from './partitions.js';
+import { ensurePartition, hasPartition, refuseImmutable } from './partitions.js';
+import { decide } from './questions.js';
 import { shapeFor } from './shape.js';
 import { mayHaveRunBefore, runStatements } from './statements.js';
 import { StreamLoad } from './stream-load.js';
-import { type PaloTable, readTable } from './table.js';
+import { type PaloTable, type Partitioning, readTable } from './table.js';
+import { awaitLabels } from './visibility.js';
 
 /** For an overwrite, the hidden partition's id. For an append, a digest of the table's versions before it began. */
 type Area = string;
 
 const AREA_NOTE = 'area';
+
+const VISIBILITY_QUESTION = {
+  id: 'visible',
+  text: 'The rows have landed, but after must wait until they are visible, which Doris tells this account only through leaderNodes. Either answer runs it.',
+};
 
 type Send = (batch: Batch) => Promise<void>;
 
@@ -39,10 +48,22 @@ export async function openPalo(options: PaloOptions, context: Context): Promise<
   const versions = async (): Promise<string> =>
     digest((await listPartitions(frontend, table)).map(({ id, version }) => `${id}:${version}`).sort());
 
+  /** An auto-partitioned table makes its own for an append. */
+  const needsPartition = (facts: PaloTable): facts is PaloTable & { partitioning: Partitioning } =>
+    partition.length > 0 && (overwrite !== undefined || !facts.partitioning?.isAuto);
+
   async function openArea({ id, table: facts }: Delivery<PaloTable>): Promise<Area> {
     const values = partitionValues(facts, options);
-    if (values.length > 0) await ensurePartition(frontend, table, values);
+    if (needsPartition(facts)) await ensurePartition(frontend, table, facts.partitioning, values);
     return overwrite ? overwrite.open(id, values) : versions();
+  }
+
+  async function workOf(facts: PaloTable): Promise<Work> {
+    if (overwrite) return partition.length > 0 ? 'replace partition' : 'replace table';
+    if (!needsPartition(facts)) return 'nothing';
+    return hasPartition(await listPartitions(frontend, table), partitionValues(facts, options))
+      ? 'nothing'
+      : 'add partition';
   }
 
   /** `before` is visible, so it cannot run in `begin`. It may make or alter partitions, so the area has to follow it. */
@@ -51,6 +72,7 @@ export async function openPalo(options: PaloOptions, context: Context): Promise<
     const noted = await journal.get<Area>(AREA_NOTE);
     if (noted) return noted;
     await delivery.expose();
+    await delivery.noteLastingChange();
     await runStatements('before', before ?? [], frontend, journal, context);
     const area = await openArea(delivery);
     await context.fence();
@@ -72,6 +94,8 @@ export async function openPalo(options: PaloOptions, context: Context): Promise<
     return (batch) => append.send(batch);
   }
   let sender: Promise<Send> | undefined;
+  /** `begin` lowers it, once it has seen the table's key model. */
+  let inFlight = limits.inFlight;
 
   return {
     target: {
@@ -84,17 +108,29 @@ export async function openPalo(options: PaloOptions, context: Context): Promise<
       name: table,
       partition: partition.map(([, value]) => value).join('/') || undefined,
     },
-    parallelism: limits.inFlight,
+    get parallelism() {
+      return inFlight;
+    },
     pace: { rows: limits.rows, bytes: limits.bytes, intervalMs: limits.interval },
     async validate() {
       const facts = await readTable(frontend, options);
       const values = partitionValues(facts, options);
-      if (overwrite && values.length > 0 && !before) await partitionToReplace(frontend, table, values);
+      if (facts.partitioning) refuseImmutable(facts.partitioning, table, values);
+      await overwrite?.validate(facts, values);
       await route();
       return facts;
     },
     shape: (facts, input) => shapeFor(facts, input, options),
-    begin: async (delivery) => (before ? null : openArea(delivery)),
+    async begin(delivery) {
+      // Batches that overtook each other would leave a key with an earlier row of the input.
+      if (delivery.table.keepsLastRow) inFlight = 1;
+      // A plain append meets each of its grants before it sends a row.
+      if (overwrite || before) {
+        const nodes = await Nodes.open(await route(), options, context);
+        await checkGrants(await workOf(delivery.table), frontend, nodes, options);
+      }
+      return before ? null : openArea(delivery);
+    },
     async sendBatch(delivery, begun, batch) {
       sender ??= openSender(delivery, begun, batch);
       await (await sender)(batch);
@@ -110,8 +146,12 @@ export async function openPalo(options: PaloOptions, context: Context): Promise<
         loads: { least: withRows.length, most: batches.length },
         mergesRows: facts.mergesRows,
       });
-      await runStatements('after', after, frontend, journal, context);
       return { written, rejected: total(filtered) };
+    },
+    async runAfter({ journal }) {
+      const isVisible = await awaitLabels(await unseenLabels(journal), frontend, options, context);
+      if (!isVisible && after.length > 0) await decide(journal, VISIBILITY_QUESTION, context);
+      await runStatements('after', after, frontend, journal, context);
     },
     async abort({ id, journal }, begun) {
       const mayHaveChanged = async (): Promise<boolean> =>

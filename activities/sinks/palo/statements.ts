@@ -43,6 +43,8 @@ export async function runStatements(
       }
       await frontend.execute(sql).catch(async (error: unknown) => {
         if (!(error instanceof PermanentError)) throw error;
+        // An answer to an earlier question must not skip this statement.
+        await takeResolution(journal);
         await journal.put(note, 'refused' satisfies Progress);
         const skip = `Retry the run, or skip the statement with: loadline resolve ${context.run.id} --landed`;
         throw new PermanentError(

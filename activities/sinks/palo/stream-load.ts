@@ -1,6 +1,5 @@
 /** One try at one batch, and what the cluster knows of a label. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
 import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { counted, formatCount } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
@@ -17,8 +16,8 @@ import {
   isCommitted,
   isLabelTaken,
   type LoadResult,
+  leaderState,
   loadResultOf,
-  parseReply,
   type Reply,
   takenState,
 } from './replies.js';
@@ -30,7 +29,8 @@ const UNCLEAR_LOOKS = 5;
 const LONGEST_TIMEOUT_S = 259_200;
 
 export type Outcome =
-  | { readonly kind: 'landed' }
+  /** Only a plain `Success` says that the rows are visible too. */
+  | { readonly kind: 'landed'; readonly isVisible?: boolean }
   /** `absent`: this try provably committed nothing. `unknown`: only the label can tell. */
   | { readonly kind: 'absent' | 'unknown'; readonly error: unknown }
   /** Something committed, but not what was sent. The label cannot settle that. */
@@ -52,6 +52,13 @@ const LEADER_STATES = new Map<string, LabelState | 'running'>([
   ['ABORTED', 'aborted'],
   ['UNKNOWN', 'forgotten'],
 ]);
+
+/** Older versions take only an offset or a name with a slash, so `UTC` and aliases such as `PRC` are respelled. */
+function zoneHeader(timeZone: string): string {
+  if (timeZone.includes('/')) return timeZone;
+  const canonical = new Intl.DateTimeFormat('en', { timeZone }).resolvedOptions().timeZone;
+  return canonical === 'UTC' ? '+00:00' : canonical;
+}
 
 export const pause = (round: number, signal: AbortSignal): Promise<void> =>
   sleep(Math.min(50 * 2 ** round, 2000), undefined, { signal });
@@ -83,7 +90,8 @@ export class StreamLoad {
   ) {
     this.#filtered = new FilteredRows(delivery, nodes);
     this.#headers = {
-      timezone: context.timezone,
+      // It is the zone of DEFAULT CURRENT_TIMESTAMP too, which should otherwise be the cluster's.
+      ...(!context.lacksTimezone && { timezone: zoneHeader(context.timezone) }),
       timeout: String(Math.min(Math.ceil(options.timeouts.request / 1000), LONGEST_TIMEOUT_S)),
       ...Object.fromEntries(Object.entries(options.properties).map(([name, value]) => [name.toLowerCase(), value])),
       columns: written(delivery.shape.columns)
@@ -169,7 +177,7 @@ export class StreamLoad {
     if (tolerated !== undefined && (filtered === 0 || filtered < tolerated)) {
       await this.#filtered.record(batch, label, reply, result);
     }
-    return { kind: 'landed' };
+    return { kind: 'landed', isVisible: result.Status === 'Success' };
   }
 
   /** A node that refuses a load at its headers may hang up on a large body before its reason can be read. */
@@ -186,7 +194,7 @@ export class StreamLoad {
   async #state(label: string): Promise<LabelState | 'running'> {
     const reply = this.nodes.route.viaLeaders ? await this.nodes.loadState(label) : undefined;
     if (!reply) return this.#probe(label);
-    const state = LEADER_STATES.get(parseReply(reply, z.object({ code: z.literal(0), data: z.string() }))?.data ?? '');
+    const state = LEADER_STATES.get(leaderState(reply));
     if (state) return state;
     throw failureOf(reply).error;
   }

@@ -1,27 +1,45 @@
 /** What a cluster holds: one database's tables, its transactions, and the faults that a test has queued. */
+import { PROFILES, type Profile, type Version } from './profiles.js';
 import { compare, type DorisColumn } from './values.js';
 
 export type Row = (string | null)[];
+
+/** A table has one as its default, and each partition has its own. */
+export interface Layout {
+  buckets: number;
+  replicas: string;
+  medium: string;
+  cooldown: string;
+  policy: string;
+  isMutable: boolean;
+}
 
 export interface Partition {
   id: number;
   name: string;
   version: number;
+  /** Loads that are committed but not yet visible. */
+  unpublished: number;
+  layout: Layout;
   rows: Row[];
   /** Rows that were counted and thrown away. */
   discarded: number;
   /** An absent upper bound is MAXVALUE. */
   range?: { from: string; to: string | undefined };
+  /** An empty list is the default partition, which takes every row that no other does. */
   list?: string[][];
 }
 
 export interface Table {
   name: string;
   columns: DorisColumn[];
-  model: 'DUPLICATE' | 'UNIQUE';
+  model: 'DUPLICATE' | 'UNIQUE' | 'AGGREGATE';
   keys: string[];
-  partitioning?: { kind: 'RANGE' | 'LIST'; columns: DorisColumn[] };
-  isDynamic: boolean;
+  partitioning?: { kind: 'RANGE' | 'LIST'; columns: DorisColumn[]; isAuto: boolean; unit?: string };
+  /** Absent if the distribution is random. */
+  hashedBy?: string[];
+  layout: Layout;
+  properties: Record<string, string>;
   /** Only their names are kept. */
   rollups: string[];
   partitions: Partition[];
@@ -69,9 +87,18 @@ export interface LoadRecord {
 }
 
 /** A statement or a load that Doris refuses. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    /** A load's status code. */
+    readonly status = 'ANALYSIS_ERROR',
+  ) {
+    super(message);
+  }
+}
 
 export interface ClusterOptions {
+  version?: Version;
   user?: string;
   password?: string;
   database?: string;
@@ -83,40 +110,51 @@ export interface ClusterOptions {
 
 export class Cluster {
   readonly settings: Required<ClusterOptions>;
+  readonly profile: Profile;
+  /** The server's `time_zone`, which a load without a zone of its own takes. */
+  readonly timeZone = 'Asia/Shanghai';
   readonly tables = new Map<string, Table>();
   /** Finished transactions are in the order in which they finished. */
   readonly labels = new Map<string, Transaction>();
+  readonly rowPolicies: { name: string; table: Table }[] = [];
   readonly errorLogs: string[] = [];
   readonly loadFaults: LoadFault[] = [];
   readonly sqlFaults: SqlFault[] = [];
   /** Every load that got as far as sending a body, unless bodies are discarded. */
   readonly loads: LoadRecord[] = [];
   readonly statements: string[] = [];
-  backends: { port: number; alive: boolean }[] = [];
-  /** Whether the account may run SHOW BACKENDS. */
-  isAdmin = true;
+  backends: { port: number; alive: boolean; computeGroup?: string }[] = [];
+  /** What the account holds, such as `LOAD t` or `DROP *`. It is an administrator until its first GRANT. */
+  grants: Set<string> | undefined;
   hasGroupCommit = false;
-  /** Old versions fail a load without rows. */
-  takesEmptyLoads = true;
+  /** With `enable_https`, the port to which a leader sends every plain request. */
+  httpsPort: number | undefined;
+  /** With `save_load_error_log_to_s3`, the port of the store that has the error logs. */
+  errorLogPort: number | undefined;
   /** Replaces `ExistingJobStatus` in the next replies that have one. */
   readonly existingJobStatuses: string[] = [];
   #lastId = 10_000;
 
   constructor(options: ClusterOptions) {
     const defaults = { user: 'admin', password: 'doris-secret', database: 'bsc', discard: false, labelLimit: 2000 };
-    this.settings = { ...defaults, ...options };
+    this.settings = { ...defaults, ...options, version: options.version ?? '3.0' };
+    this.profile = PROFILES[this.settings.version];
   }
 
   nextId = () => ++this.#lastId;
 
   table(name: string) {
     const table = this.tables.get(name);
-    if (!table) throw new Refusal(`unknown table, tableName=${name}`);
+    if (!table) throw new Refusal(`${this.profile.missingTable}, tableName=${name}`);
     return table;
   }
 
-  newPartition(name: string, bounds: Pick<Partition, 'range' | 'list'> = {}): Partition {
-    return { range: bounds.range, list: bounds.list, id: this.nextId(), name, version: 1, rows: [], discarded: 0 };
+  newPartition(name: string, { range, list, layout }: Pick<Partition, 'range' | 'list' | 'layout'>): Partition {
+    return { range, list, layout, id: this.nextId(), name, version: 1, unpublished: 0, rows: [], discarded: 0 };
+  }
+
+  allows(privilege: string, table: string) {
+    return !this.grants || [table, '*'].some((scope) => this.grants?.has(`${privilege} ${scope}`));
   }
 
   finish(label: string, transaction: Transaction, state: 'VISIBLE' | 'ABORTED') {
@@ -155,9 +193,21 @@ export function holds(table: Table, { range, list }: Partition, row: Row) {
   return compare(value, range.from, type) >= 0 && (range.to === undefined || compare(value, range.to, type) < 0);
 }
 
-/** A unique-key table shows the last row of each key. */
-export function visibleRows(table: Table, partitions: Partition[]) {
+/** Rows with the same key become one: the last, or the one with the highest sequence, or their aggregate. */
+export function visibleRows({ model, keys, columns, properties }: Table, partitions: Partition[]) {
   const rows = partitions.flatMap((partition) => partition.rows);
-  if (table.model === 'DUPLICATE') return rows;
-  return [...new Map(rows.map((row) => [JSON.stringify(row.slice(0, table.keys.length)), row])).values()];
+  if (model === 'DUPLICATE') return rows;
+  const sequence = columns.findIndex(({ name }) => name === properties['function_column.sequence_col']);
+  const merged = new Map<string, Row>();
+  for (const row of rows) {
+    const key = JSON.stringify(row.slice(0, keys.length));
+    const earlier = merged.get(key);
+    if (earlier && sequence !== -1 && Number(earlier[sequence]) > Number(row[sequence])) continue;
+    const sum = (at: number) => String(BigInt(earlier?.[at] ?? 0) + BigInt(row[at] ?? 0));
+    merged.set(
+      key,
+      row.map((value, at) => (columns[at].aggregate === 'SUM' ? sum(at) : value)),
+    );
+  }
+  return [...merged.values()];
 }

@@ -7,6 +7,7 @@ import { type Plan, plan, scan, separator } from './scanner.js';
 const ERROR_LOG_ROWS = 50;
 const MAX_JSON_DOCUMENT = 100 * 2 ** 20;
 const JOB_STATUS = { PREPARE: 'RUNNING', PRECOMMITTED: 'PRECOMMITTED', COMMITTED: 'FINISHED', VISIBLE: 'FINISHED' };
+const OWN_STATUSES = ['DATA_QUALITY_ERROR', 'INTERNAL_ERROR'];
 
 export const LOAD_PATH = /^\/api\/([^/]+)\/([^/]+)\/_stream_load\??$/;
 
@@ -33,6 +34,8 @@ function admit(cluster: Cluster, request: IncomingMessage, headers: Record<strin
   const isOneDocument = headers.format === 'json' && headers.read_json_by_line !== 'true';
   if (isOneDocument && Number(headers['content-length']) > MAX_JSON_DOCUMENT) throw new Refusal('body exceed max size');
   if (!cluster.accepts(headers.authorization)) throw new Refusal('Access denied for user');
+  if (!cluster.allows('LOAD', table))
+    throw new Refusal('Access denied; you need (at least one of) the (LOAD) privilege(s) for this operation');
   if (database !== cluster.settings.database) throw new Refusal(`unknown database, database=${database}`);
   const found = cluster.table(table);
   if (!/^[\w-]{1,128}$/.test(headers.label ?? 'none')) throw new Refusal(`Label format error. label: ${headers.label}`);
@@ -47,15 +50,31 @@ async function read(cluster: Cluster, request: IncomingMessage, planned: Plan) {
       partition.discarded += loaded;
       if (loaded > 0) partition.version++;
     };
-    return { body: Buffer.alloc(0), loaded, errors: [], publish };
+    return { body: Buffer.alloc(0), loaded, errors: [], unselected: 0, touched: [], publish };
   }
   const body = Buffer.concat(await request.toArray());
-  const { accepted, errors } = scan(planned, body);
+  const { accepted, errors, unselected } = scan(planned, body);
+  const touched = [...new Set<Partition>(accepted.map(([into]) => into))];
   const publish = () => {
     for (const [partition, row] of accepted) partition.rows.push(row);
-    for (const partition of new Set<Partition>(accepted.map(([into]) => into))) partition.version++;
+    for (const partition of touched) partition.version++;
   };
-  return { body, loaded: accepted.length, errors, publish };
+  return { body, loaded: accepted.length, errors, unselected, touched, publish };
+}
+
+/** A refusal by the leader carries Java's prefix. The compute node's own do not. */
+function messageOf({ profile }: Cluster, { message, status = 'INTERNAL_ERROR' }: Refusal) {
+  const isLeaders = !OWN_STATUSES.includes(status);
+  const text = isLeaders ? `errCode = 2, detailMessage = ${message}` : message;
+  return profile.namesStatus ? `[${status}]${isLeaders ? 'TStatus: ' : ''}${text}` : text;
+}
+
+/** Early cloud mode leaves the field empty, and gives the meta service's name for the state. */
+function labelTaken(cluster: Cluster, label: string, { id, state }: Transaction) {
+  const Message = `errCode = 2, detailMessage = Label [${label}] has already been used, relate to txn [${id}]`;
+  return cluster.profile.isCloud
+    ? { ExistingJobStatus: '', Message: `${Message}, status=[TXN_STATUS_${state.replace('PREPARE', '$&D')}]` }
+    : { ExistingJobStatus: cluster.existingJobStatuses.shift() ?? JOB_STATUS[state as 'VISIBLE'], Message };
 }
 
 async function streamLoad(cluster: Cluster, request: IncomingMessage, response: ServerResponse) {
@@ -93,37 +112,40 @@ async function streamLoad(cluster: Cluster, request: IncomingMessage, response: 
     const table = admit(cluster, request, headers);
     const existing = cluster.labels.get(label);
     if (existing && existing.state !== 'ABORTED') {
-      reply.Status = 'Label Already Exists';
-      reply.ExistingJobStatus = cluster.existingJobStatuses.shift() ?? JOB_STATUS[existing.state];
-      reply.Message = `errCode = 2, detailMessage = Label [${label}] has already been used, relate to txn [${existing.id}]`;
+      Object.assign(reply, { Status: 'Label Already Exists', ...labelTaken(cluster, label, existing) });
       return;
     }
     transaction = { id: cluster.nextId(), state: 'PREPARE' };
     const opened = transaction;
     cluster.labels.set(label, opened);
     reply.TxnId = opened.id;
-    const planned = plan(table, headers);
+    const planned = plan(cluster, table, headers);
     const isEmpty = headers['content-length'] === '0';
-    if (isEmpty && !cluster.takesEmptyLoads) throw new Refusal('all partitions have no load data');
+    if (isEmpty && !cluster.profile.takesEmptyLoads) throw new Refusal('all partitions have no load data');
     if (!isEmpty) fault = takeFirst(cluster.loadFaults, ({ when }) => when?.(label) ?? true);
     if (await strikes('headers')) return;
     if (headers.expect) response.writeContinue();
-    const { body, loaded, errors, publish } = await read(cluster, request, planned);
+    const { body, loaded, errors, unselected, touched, publish } = await read(cluster, request, planned);
     const record = { node: request.socket.localPort ?? 0, table: table.name, headers, body, status: 'Fail', rows: 0 };
     if (!cluster.settings.discard && !isEmpty) cluster.loads.push(record);
-    const total = loaded + errors.length;
+    const total = loaded + errors.length + unselected;
+    reply.NumberUnselectedRows = unselected;
     Object.assign(reply, { NumberTotalRows: total, NumberLoadedRows: loaded, NumberFilteredRows: errors.length });
     reply.LoadBytes = Number(headers['content-length'] ?? body.length);
     if (errors.length > 0) {
       const file = cluster.errorLogs.push(`${errors.slice(0, ERROR_LOG_ROWS).join('\n')}\n`) - 1;
-      reply.ErrorURL = `http://127.0.0.1:${request.socket.localPort}/api/_load_error_log?file=${file}`;
+      reply.ErrorURL = cluster.errorLogPort
+        ? `http://127.0.0.1:${cluster.errorLogPort}/error_log/${file}?X-Amz-Signature=0`
+        : `http://127.0.0.1:${request.socket.localPort}/api/_load_error_log?file=${file}`;
     }
     if (await strikes('body')) return;
     if (errors.length / total > Number(headers.max_filter_ratio ?? 0))
-      throw new Refusal('[DATA_QUALITY_ERROR]too many filtered rows');
+      throw new Refusal('too many filtered rows', 'DATA_QUALITY_ERROR');
     Object.assign(record, { status: 'Success', rows: loaded });
     opened.state = 'COMMITTED';
+    for (const partition of touched) partition.unpublished++;
     const makeVisible = () => {
+      for (const partition of touched) partition.unpublished--;
       publish();
       cluster.finish(label, opened, 'VISIBLE');
     };
@@ -136,11 +158,7 @@ async function streamLoad(cluster: Cluster, request: IncomingMessage, response: 
     await load();
   } catch (error) {
     if (!(error instanceof Refusal) && request.complete) throw error;
-    const { message } = error as Error;
-    reply.Status = 'Fail';
-    reply.Message = message.startsWith('[')
-      ? message
-      : `[ANALYSIS_ERROR]TStatus: errCode = 2, detailMessage = ${message}`;
+    Object.assign(reply, { Status: 'Fail', Message: messageOf(cluster, error as Refusal) });
   }
   if (transaction?.state === 'PREPARE') cluster.finish(label, transaction, 'ABORTED');
   if (fault?.drop) return void request.socket.destroy();
@@ -156,3 +174,11 @@ export function computeNode(cluster: Cluster) {
   };
   return createServer({ requestTimeout: 0, maxHeaderSize: 2 ** 20 }, handle).on('checkContinue', handle);
 }
+
+/** The object store that takes the error logs. Like S3, it refuses a signed address that comes with credentials too. */
+export const errorLogStore = (cluster: Cluster) =>
+  createServer(({ url = '', headers }, response) => {
+    const log = cluster.errorLogs[Number(/^\/error_log\/(\d+)\?X-Amz-Signature=0$/.exec(url)?.[1])];
+    if (log && !headers.authorization) response.end(log);
+    else response.writeHead(400).end();
+  });

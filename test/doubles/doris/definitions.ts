@@ -1,9 +1,20 @@
 /** CREATE TABLE and the partition clauses of ALTER TABLE. */
-import { type Cluster, type Partition, Refusal, type Table } from './cluster.js';
+import { DateTime, type DateTimeUnit } from 'luxon';
+import { type Cluster, type Layout, type Partition, Refusal, type Row, type Table } from './cluster.js';
 import { compare, type DorisColumn, parts, store } from './values.js';
 
 export const NAME = '(`(?:[^`]|``)+`|\\w+)';
 export const STRING = `"(?:[^"\\\\]|\\\\.)*"|'(?:[^'\\\\]|\\\\.)*'`;
+
+const NEVER = '9999-12-31 23:59:59';
+const DEFAULT_LAYOUT: Layout = {
+  buckets: 10,
+  replicas: 'tag.location.default: 3',
+  medium: 'HDD',
+  cooldown: NEVER,
+  policy: '',
+  isMutable: true,
+};
 
 export const bare = (name: string) => (name.startsWith('`') ? name.slice(1, -1).replaceAll('``', '`') : name);
 export const unquote = (text: string) => (/^["']/.test(text) ? text.slice(1, -1).replace(/\\(.)/gs, '$1') : text);
@@ -14,7 +25,8 @@ export function commaList(text: string) {
   let [depth, length] = [0, 0];
   for (const [token] of text.matchAll(new RegExp(`${STRING}|${NAME}|.`, 'gs'))) {
     length += token.length;
-    if (token === '(' || token === '[') depth++;
+    if (token === '(' || token === '[' || token === '<') depth++;
+    if (token === '>') depth--;
     if (token === ')' && --depth < 0) break;
     if (token === ',' && depth === 0) items.push('');
     else items[items.length - 1] += token;
@@ -38,6 +50,7 @@ function bounds(table: Table, values: string, others: Partition[]): Pick<Partiti
   const { kind, columns } = table.partitioning ?? {};
   if (!columns) throw new Refusal('Only support adding partition to range and list partitioned table');
   const [key] = columns;
+  if (kind === 'LIST' && values === '') return { list: [] };
   const listed = /^IN\s*\((.*)$/is.exec(values)?.[1];
   if (kind === 'LIST' && listed) {
     const list = commaList(listed).items.map((tuple) =>
@@ -60,26 +73,69 @@ function bounds(table: Table, values: string, others: Partition[]): Pick<Partiti
   return { range: { from, to } };
 }
 
-/** `clause` is `PARTITION [IF NOT EXISTS] name VALUES …`. */
+const propertiesOf = (text: string): Record<string, string> =>
+  Object.fromEntries(
+    [...text.matchAll(new RegExp(`(${STRING})\\s*=\\s*(${STRING})`, 'g'))].map((pair) => pair.slice(1).map(unquote)),
+  );
+
+/** `text` holds DISTRIBUTED BY and PROPERTIES, if there are any. What they leave out comes from `defaults`. */
+function layoutOf(text: string, defaults: Layout): Layout {
+  const given = propertiesOf(text);
+  const replicas = given.replication_num && `tag.location.default: ${given.replication_num}`;
+  if (given.storage_cooldown_time && given.storage_medium !== 'SSD')
+    throw new Refusal('Can not assign cooldown timestamp to HDD storage medium');
+  return {
+    buckets: Number(/BUCKETS (\d+)/.exec(text)?.[1] ?? defaults.buckets),
+    replicas: replicas ?? given.replication_allocation ?? defaults.replicas,
+    medium: given.storage_medium ?? defaults.medium,
+    cooldown: given.storage_cooldown_time ?? NEVER,
+    policy: given.storage_policy ?? defaults.policy,
+    isMutable: given.mutable !== 'false',
+  };
+}
+
+const hashColumns = (text: string) => /DISTRIBUTED BY HASH\s*\((.*?)\)/.exec(text)?.[1].split(/,\s*/).map(bare);
+
+/** `clause` is `PARTITION [IF NOT EXISTS] name [VALUES …] [DISTRIBUTED BY …] [PROPERTIES (…)]`. */
 export function addPartition(cluster: Cluster, table: Table, clause: string, into: Partition[]) {
-  const [, ifAbsent, quoted = '', values = ''] =
-    new RegExp(`^PARTITION (IF NOT EXISTS )?${NAME} VALUES\\s*(.*)$`, 'is').exec(clause) ?? [];
+  const [, ifAbsent, quoted = '', values = '', rest = ''] =
+    new RegExp(
+      `^PARTITION (IF NOT EXISTS )?${NAME}(?: VALUES\\s*((?:${STRING}|[^"'])*?))?\\s*((?:DISTRIBUTED BY|PROPERTIES).*)?$`,
+      'is',
+    ).exec(clause) ?? [];
   const name = bare(quoted);
   if (!/^[a-zA-Z][\w-]{0,63}$/.test(name)) throw new Refusal(`Wrong partition name '${name}'`);
   if ([...table.partitions, ...table.temporary].some((other) => other.name === name)) {
     if (ifAbsent) return;
     throw new Refusal(`Duplicate partition name ${name}`);
   }
-  into.push(cluster.newPartition(name, bounds(table, values, into)));
+  if (rest.startsWith('DISTRIBUTED') && String(hashColumns(rest)) !== String(table.hashedBy))
+    throw new Refusal('Cannot assign hash distribution with different distribution cols');
+  into.push(cluster.newPartition(name, { ...bounds(table, values, into), layout: layoutOf(rest, table.layout) }));
+}
+
+/** Makes the partition that a load into an auto-partitioned table finds missing. */
+export function addAutoPartition(cluster: Cluster, table: Table, row: Row) {
+  const { columns = [], unit } = table.partitioning ?? {};
+  const key = columns.map((column) => String(row[table.columns.indexOf(column)]));
+  const start = DateTime.fromSQL(key[0], { zone: 'utc' }).startOf((unit ?? 'day') as DateTimeUnit);
+  const bound = (time: DateTime) => `("${time.toFormat('yyyy-MM-dd HH:mm:ss')}")`;
+  const clause = unit
+    ? `p${start.toFormat('yyyyMMddHHmmss')} VALUES [${bound(start)}, ${bound(start.plus({ [unit]: 1 }))})`
+    : `p${key.map((value) => value.replace(/\W/g, '') + value.length).join('')} VALUES IN ((${key.map((value) => JSON.stringify(value))}))`;
+  addPartition(cluster, table, `PARTITION IF NOT EXISTS ${clause}`, table.partitions);
 }
 
 function column(definition: string): DorisColumn {
-  const [, name, type, rest] = new RegExp(`^${NAME}\\s+(\\w+(?:\\([\\d, ]+\\))?)(.*)$`, 's').exec(definition) ?? [];
+  const [, name, type, rest] =
+    new RegExp(`^${NAME}\\s+(\\w+(?:\\([\\d, ]+\\)|<.*>)?)(.*)$`, 's').exec(definition) ?? [];
   if (!name) throw new Refusal(`Syntax error near: ${definition}`);
-  const fallback = new RegExp(`DEFAULT (${STRING})`, 'i').exec(rest)?.[1];
+  const fallback = new RegExp(`DEFAULT (${STRING}|CURRENT_TIMESTAMP)`, 'i').exec(rest)?.[1];
   return {
     name: bare(name),
-    type: type.toLowerCase().replace(/, ?/, ', ').replace('string', 'text'),
+    type: type.toLowerCase().replace(/, ?/g, ', ').replaceAll('string', 'text'),
+    aggregate: /^ (SUM|REPLACE)\b/.exec(rest)?.[1],
+    sameAs: / AS \((\w+)\)/.exec(rest)?.[1],
     nullable: !/NOT NULL/i.test(rest),
     default: fallback === undefined ? null : unquote(fallback),
   };
@@ -89,36 +145,29 @@ function column(definition: string): DorisColumn {
 export function defineTable(cluster: Cluster, name: string, body: string): Table {
   const { items, rest } = commaList(body);
   const columns = items.map(column);
-  const [, model = 'DUPLICATE', keys = columns[0].name] = /(DUPLICATE|UNIQUE) KEY\s*\((.*?)\)/.exec(rest) ?? [];
+  const [, model = 'DUPLICATE', keys = columns[0].name] =
+    /(DUPLICATE|UNIQUE|AGGREGATE) KEY\s*\((.*?)\)/.exec(rest) ?? [];
   const table: Table = {
     name,
     columns,
     model: model as Table['model'],
     keys: keys.split(/,\s*/).map(bare),
-    isDynamic: /"dynamic_partition.enable"\s*=\s*"true"/.test(rest),
+    hashedBy: /DISTRIBUTED BY RANDOM/.test(rest) ? undefined : (hashColumns(rest) ?? [columns[0].name]),
+    layout: layoutOf(rest, DEFAULT_LAYOUT),
+    properties: propertiesOf(rest),
     rollups: [],
     partitions: [],
     temporary: [],
   };
-  const [, kind, by, clauses] = /PARTITION BY (RANGE|LIST)\s*\((.*?)\)\s*\((.*)$/s.exec(rest) ?? [];
-  if (!kind) return { ...table, partitions: [cluster.newPartition(name)] };
+  const [, auto, kind, by, clauses] = /(AUTO )?PARTITION BY (RANGE|LIST)\s*\((.*?)\)\s*\((.*)$/s.exec(rest) ?? [];
+  if (!kind) return { ...table, partitions: [cluster.newPartition(name, table)] };
+  const [, truncated, unit] = /^date_trunc\((.*), '(\w+)'\)$/.exec(by) ?? [];
   table.partitioning = {
     kind: kind as 'RANGE' | 'LIST',
-    columns: commaList(by).items.map((key) => columnOf(table, key)),
+    columns: commaList(truncated ?? by).items.map((key) => columnOf(table, key)),
+    isAuto: auto !== undefined,
+    unit,
   };
   for (const clause of commaList(clauses).items) addPartition(cluster, table, clause, table.partitions);
   return table;
-}
-
-export function createStatement({ name, columns, model, keys, partitioning }: Table) {
-  const quoted = (names: string[]) => names.map((key) => `\`${key}\``).join(', ');
-  const lines = columns.map(({ name, type, nullable }) => `  \`${name}\` ${type} ${nullable ? '' : 'NOT '}NULL`);
-  return [
-    `CREATE TABLE \`${name}\` (\n${lines.join(',\n')}\n) ENGINE=OLAP`,
-    `${model} KEY(${quoted(keys)})`,
-    ...(partitioning
-      ? [`PARTITION BY ${partitioning.kind}(${quoted(partitioning.columns.map((key) => key.name))})\n()`]
-      : []),
-    `DISTRIBUTED BY HASH(${quoted(keys)}) BUCKETS 1;`,
-  ].join('\n');
 }

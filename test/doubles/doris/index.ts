@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import { Cluster, type ClusterOptions } from './cluster.js';
-import { computeNode } from './compute-node.js';
+import { computeNode, errorLogStore } from './compute-node.js';
 import { leaderNode } from './leader-node.js';
 import { mysqlPort } from './mysql-port.js';
 import { execute } from './sql.js';
@@ -26,6 +26,7 @@ export async function startDoris({ computeNodes = 2, ...settings }: ClusterOptio
   const nodes = await Promise.all(Array.from({ length: computeNodes }, () => listen(computeNode(cluster))));
   cluster.backends = nodes.map(({ port }) => ({ port, alive: true }));
   const { user, password, database } = cluster.settings;
+  const servers = [sql, leader, ...nodes];
   return {
     /** Its state, with the queues of faults. */
     cluster,
@@ -33,13 +34,19 @@ export async function startDoris({ computeNodes = 2, ...settings }: ClusterOptio
     options: { type: 'palo', host: '127.0.0.1', port: sql.port, user, password, database },
     leader,
     nodes,
-    /** Every value comes back as text or null. */
+    async moveErrorLogs() {
+      const store = await listen(errorLogStore(cluster));
+      servers.push(store);
+      cluster.errorLogPort = store.port;
+      return store;
+    },
+    /** As root. Every value comes back as text or null. */
     async sql(statement: string) {
-      const { columns = [], rows = [] } = execute(cluster, statement) ?? {};
+      const { columns = [], rows = [] } = execute(cluster, statement, 'root') ?? {};
       return rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index]])));
     },
     stop() {
-      for (const server of [sql, leader, ...nodes]) server.stop();
+      for (const server of servers) server.stop();
     },
   };
 }

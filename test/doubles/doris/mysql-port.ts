@@ -2,7 +2,8 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { createServer, type Socket } from 'node:net';
 import { type Cluster, Refusal, takeFirst } from './cluster.js';
-import { execute, type Result } from './sql.js';
+import type { Result } from './show.js';
+import { execute } from './sql.js';
 
 const CAPABILITY = { longFlag: 4, connectWithDb: 8, protocol41: 0x200, secureConnection: 0x8000, pluginAuth: 0x80000 };
 const COMMAND = { quit: 1, initDb: 2, query: 3, ping: 14 };
@@ -53,8 +54,8 @@ function serve(cluster: Cluster, socket: Socket) {
     if (fault?.drop === 'before') return socket.destroy();
     try {
       if (fault?.error) throw new Refusal(fault.error);
-      const answer = execute(cluster, sql);
       if (!cluster.settings.discard) cluster.statements.push(sql);
+      const answer = execute(cluster, sql, 'account');
       return fault?.drop ? socket.destroy() : send(answer ? resultSet(answer) : [OK]);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

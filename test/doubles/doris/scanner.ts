@@ -1,8 +1,10 @@
 /** Reads a Stream Load's body into rows, and filters those that Doris would. */
 import { isUtf8 } from 'node:buffer';
-import { holds, type Partition, Refusal, type Row, type Table } from './cluster.js';
-import { commaList } from './definitions.js';
-import { isTooLong, store } from './values.js';
+import { DateTime } from 'luxon';
+import { type Cluster, holds, type Partition, Refusal, type Row, type Table } from './cluster.js';
+import { addAutoPartition, commaList } from './definitions.js';
+import { logEntry, noPartitionEntry } from './error-log.js';
+import { isTooLong, store, sumOfDigits } from './values.js';
 
 type Headers = Record<string, string>;
 /** Undefined is a key that a JSON row lacks. */
@@ -12,6 +14,7 @@ export const separator = (text: string) =>
   /^\\x[0-9a-f]+$/i.test(text) ? Buffer.from(text.slice(2), 'hex').toString() : text.replace('\\n', '\n');
 
 export interface Plan {
+  cluster: Cluster;
   table: Table;
   headers: Headers;
   /** As the request spells them. */
@@ -19,7 +22,12 @@ export interface Plan {
   partitions: Partition[];
 }
 
-export function plan(table: Table, headers: Headers): Plan {
+export function plan(cluster: Cluster, table: Table, headers: Headers): Plan {
+  const { timezone } = headers;
+  if (timezone && !cluster.profile.takesAnyZone && !/\/|^CST$|^[+-]?\d\d?:\d\d$/.test(timezone))
+    throw new Refusal(`Unknown or incorrect time zone: '${timezone}'`);
+  if (table.properties['function_column.sequence_type'] && !headers['function_column.sequence_col'])
+    throw new Refusal(`Table ${table.name} has sequence column, need to specify the sequence column`);
   const names = headers.columns
     ? commaList(headers.columns).items.map((name) => name.replace(/^`|`$/g, '').replaceAll('``', '`'))
     : table.columns.map(({ name }) => name);
@@ -37,20 +45,22 @@ export function plan(table: Table, headers: Headers): Plan {
     if (!partition) throw new Refusal(`Unknown partition '${name}' in table '${table.name}'`);
     return partition;
   });
-  return { table, headers, names, partitions: partitions ?? [...among] };
+  return { cluster, table, headers, names, partitions: partitions ?? among };
 }
 
-function jsonFields(record: Record<string, unknown>, names: string[]): Fields {
+function jsonFields(record: Record<string, unknown>, { cluster, names }: Plan): Fields {
   return names.map((name) => {
     const value = Object.hasOwn(record, name) ? record[name] : undefined;
-    if (value === undefined || value === null || typeof value === 'string') return value;
+    if (typeof value === 'string') return cluster.profile.hasRowScanner ? value.split('\0')[0] : value;
+    if (value === undefined || value === null) return value;
     // Old versions keep six decimals of a number.
     return typeof value === 'number' && !Number.isInteger(value) ? value.toFixed(6) : JSON.stringify(value);
   });
 }
 
 /** Each record's text, with its fields or the reason why it has none. */
-function* records({ headers, names }: Plan, body: Buffer): Generator<[string, Fields | string]> {
+function* records(planned: Plan, body: Buffer): Generator<[string, Fields | string]> {
+  const { headers, names } = planned;
   const isJson = headers.format === 'json';
   const whole = body.toString('latin1').replace(/^\xef\xbb\xbf/, '');
   const isOneDocument = isJson && headers.read_json_by_line !== 'true';
@@ -62,7 +72,7 @@ function* records({ headers, names }: Plan, body: Buffer): Generator<[string, Fi
       try {
         const value = JSON.parse(line);
         for (const record of headers.strip_outer_array === 'true' ? value : [value])
-          yield [JSON.stringify(record), jsonFields(record, names)];
+          yield [JSON.stringify(record), jsonFields(record, planned)];
       } catch {
         yield [line, 'Parse json data for JsonDoc failed'];
       }
@@ -74,11 +84,14 @@ function* records({ headers, names }: Plan, body: Buffer): Generator<[string, Fi
   }
 }
 
-function toRow({ table, headers }: Plan, positions: number[], fields: Fields): Row | string {
+function toRow({ cluster, table, headers }: Plan, positions: number[], fields: Fields): Row | string {
   const row: Row = [];
-  for (const [index, { name, type, nullable, default: fallback }] of table.columns.entries()) {
-    const given = fields[positions[index]];
-    const text = given === undefined ? fallback : given;
+  const zone = headers.timezone?.replace(/^[+-]/, 'UTC$&') ?? cluster.timeZone;
+  for (const [index, { name, type, nullable, default: fallback, sameAs }] of table.columns.entries()) {
+    let text = fields[positions[sameAs ? table.columns.findIndex((other) => other.name === sameAs) : index]];
+    if (text === undefined)
+      text = fallback === 'CURRENT_TIMESTAMP' ? DateTime.now().setZone(zone).toFormat('yyyy-MM-dd HH:mm:ss') : fallback;
+    if (text !== null && type === 'double' && cluster.profile.hasRowScanner) text = sumOfDigits(text);
     const value = text === null ? null : store(text, type);
     if (value === undefined && headers.strict_mode === 'true')
       return `column(${name}) value is incorrect while strict mode is true, src value is ${text}`;
@@ -89,18 +102,35 @@ function toRow({ table, headers }: Plan, positions: number[], fields: Fields): R
   return row;
 }
 
+function partitionOf({ cluster, table, partitions }: Plan, row: Row) {
+  const find = () =>
+    partitions.find((other) => holds(table, other, row)) ?? partitions.find(({ list }) => list?.length === 0);
+  const found = find();
+  if (found || !table.partitioning?.isAuto) return found;
+  addAutoPartition(cluster, table, row);
+  return find();
+}
+
 export function scan(planned: Plan, body: Buffer) {
-  const { table, names, partitions } = planned;
+  const { cluster, table, names } = planned;
   const positions = table.columns.map(({ name }) =>
     names.findIndex((other) => other.toLowerCase() === name.toLowerCase()),
   );
   const accepted: [Partition, Row][] = [];
   const errors: string[] = [];
-  for (const [line, fields] of records(planned, body)) {
+  /** The rows of immutable partitions, which are dropped without a word. */
+  let unselected = 0;
+  const all = [...records(planned, body)];
+  for (const [line, fields] of all) {
     const row = typeof fields === 'string' ? fields : toRow(planned, positions, fields);
-    const partition = typeof row !== 'string' && partitions.find((other) => holds(table, other, row));
-    if (partition) accepted.push([partition, row as Row]);
-    else errors.push(`Reason: ${typeof row === 'string' ? row : 'no partition for this tuple'}. src line [${line}]; `);
+    if (typeof row === 'string') {
+      errors.push(logEntry(cluster.profile, row, line));
+      continue;
+    }
+    const partition = partitionOf(planned, row);
+    if (!partition) errors.push(noPartitionEntry(cluster.profile, table, row, all.length));
+    else if (partition.layout.isMutable) accepted.push([partition, row]);
+    else unselected++;
   }
-  return { accepted, errors };
+  return { accepted, errors, unselected };
 }

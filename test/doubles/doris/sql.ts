@@ -6,40 +6,13 @@ import {
   columnOf,
   commaList,
   constant,
-  createStatement,
   defineTable,
   NAME,
   STRING,
   unquote,
 } from './definitions.js';
-import { compare, parts } from './values.js';
-
-export interface Result {
-  columns: string[];
-  rows: Row[];
-}
-
-const result = (columns: string, rows: unknown[][]): Result => ({
-  columns: columns.split(' '),
-  rows: rows.map((row) => row.map((value) => (value === null ? null : String(value)))),
-});
-
-function showPartitions(table: Table, partitions: Partition[]) {
-  const keys = table.partitioning?.columns ?? [];
-  const types = keys.map(({ type }) =>
-    parts(type)
-      .kind.toUpperCase()
-      .replace(/^DATE(TIME)?$/, '$&V2'),
-  );
-  const key = (values: string[]) => `types: [${types.join(', ')}]; keys: [${values.join(', ')}]; `;
-  const text = ({ range, list }: Partition) =>
-    range ? `[${key([range.from])}..${key([range.to ?? 'MAXVALUE'])})` : list ? `[${list.map(key).join(', ')}]` : '';
-  const by = keys.map(({ name }) => name).join(', ');
-  return result(
-    'PartitionId PartitionName VisibleVersion VisibleVersionTime State PartitionKey Range DistributionKey Buckets',
-    partitions.map((p) => [p.id, p.name, p.version, '2026-01-01 00:00:00', 'NORMAL', by, text(p), table.keys[0], 1]),
-  );
-}
+import { describe, describeAll, type Result, result, showCreateTable, showPartitions } from './show.js';
+import { compare } from './values.js';
 
 function named(partitions: Partition[], name: string, kind: string) {
   const partition = partitions.find((other) => other.name === bare(name));
@@ -78,7 +51,7 @@ function alter(cluster: Cluster, table: Table, clause: string) {
   const match = (pattern: string) => new RegExp(`^${pattern}$`, 'is').exec(clause);
   const add = match('ADD (TEMPORARY )?(PARTITION .*)');
   if (add) {
-    if (table.isDynamic && !add[1])
+    if (table.properties['dynamic_partition.enable'] === 'true' && !add[1])
       throw new Refusal('Cannot add/drop partition on a Dynamic Partition Table, disable it first.');
     return addPartition(cluster, table, add[2], add[1] ? table.temporary : table.partitions);
   }
@@ -110,7 +83,8 @@ function alter(cluster: Cluster, table: Table, clause: string) {
   if (swap[2]) cluster.tables.delete(table.name);
 }
 
-export function execute(cluster: Cluster, statement: string): Result | undefined {
+export function execute(cluster: Cluster, statement: string, who: 'root' | 'account'): Result | undefined {
+  const { profile, settings } = cluster;
   const sql = statement.replace(/^\s*(\/\*.*?\*\/)?\s*|\s*;?\s*$/gs, '');
   const TABLE = `(?:\`?${cluster.settings.database}\`?\\.)?${NAME}`;
   const table = (name: string) => cluster.table(bare(name));
@@ -119,24 +93,52 @@ export function execute(cluster: Cluster, statement: string): Result | undefined
     if (!/^[a-zA-Z][\w-]{0,63}$/.test(bare(name))) throw new Refusal(`Incorrect table name '${bare(name)}'`);
     cluster.tables.set(bare(name), make(bare(name)));
   };
-  const asAdmin = (shown: Result) => {
-    if (cluster.isAdmin) return shown;
-    throw new Refusal('Access denied; you need (at least one of) the ADMIN/OPERATOR privilege(s) for this operation');
+  /** Privileges go by name, so they are checked before the table is looked for. No name means the whole cluster. */
+  const needs = (privilege: string, name = '') => {
+    if (who === 'root' || cluster.allows(privilege, bare(name))) return;
+    throw new Refusal(
+      privilege === 'ALTER'
+        ? `ALTER TABLE command denied to user '${settings.user}'@'127.0.0.1' for table '${settings.database}: ${bare(name)}'`
+        : `Access denied; you need (at least one of) the (${privilege}) privilege(s) for this operation`,
+    );
   };
+  if (/^(CREATE|ALTER|SHOW ROW)/i.test(sql) && profile.lacks?.test(sql)) throw new Refusal(`Syntax error near: ${sql}`);
   const handlers: Record<string, (...groups: string[]) => unknown> = {
     'SET .*': () => {},
     'SHOW (?:VARIABLES|WARNINGS|COLLATION).*': () => result('Variable_name Value', []),
     'SELECT\\s+(@@.*?)(?: limit 1)?': (list) => {
-      const names = commaList(list).items.map((item) => item.split(' ').at(-1) ?? '');
-      return { columns: names, rows: [names.map(variable)] };
+      const { items } = commaList(list);
+      const names = items.map((item) => item.split(' ').at(-1) ?? '');
+      return { columns: names, rows: [items.map((item) => variable(cluster, item))] };
     },
-    'SHOW BACKENDS': () =>
-      asAdmin(
-        result(
-          'BackendId Host HeartbeatPort BePort HttpPort BrpcPort Alive SystemDecommissioned',
-          cluster.backends.map(({ port, alive }, id) => [id, '127.0.0.1', 9050, 9060, port, 8060, alive, false]),
-        ),
-      ),
+    'GRANT (.*) ON \\w+\\.(\\w+|\\*) TO .*': (privileges, scope) => {
+      cluster.grants ??= new Set();
+      for (const name of commaList(privileges).items) cluster.grants.add(`${name.replace('_PRIV', '')} ${scope}`);
+    },
+    [`CREATE ROW POLICY ${NAME} ON ${TABLE} .*`]: (name, on) =>
+      void cluster.rowPolicies.push({ name, table: table(on) }),
+    'SHOW ROW POLICY': () => {
+      needs('ADMIN');
+      const { bindsPoliciesByName } = profile;
+      const database = bindsPoliciesByName ? ['internal', settings.database] : [`default_cluster:${settings.database}`];
+      return result(
+        `PolicyName ${bindsPoliciesByName ? 'CatalogName ' : ''}DbName TableName`,
+        cluster.rowPolicies.map((policy) => [policy.name, ...database, policy.table.name]),
+      );
+    },
+    'SHOW BACKENDS': () => {
+      needs('ADMIN');
+      return result(
+        `BackendId ${profile.hostColumn} HeartbeatPort BePort HttpPort BrpcPort Alive SystemDecommissioned`,
+        cluster.backends.map(({ port, alive }, id) => [id, '127.0.0.1', 9050, 9060, port, 8060, alive, false]),
+      );
+    },
+    [`SHOW TRANSACTION WHERE label = (${STRING})`]: (label) => {
+      if (profile.guardsTransactions) needs('ADMIN');
+      const transaction = cluster.labels.get(unquote(label));
+      if (!transaction) throw new Refusal(`transaction with label ${unquote(label)} does not exist`);
+      return result('TransactionId Label TransactionStatus', [[transaction.id, unquote(label), transaction.state]]);
+    },
     [`SHOW TABLES(?: LIKE (${STRING}))?`]: (like = '%') => {
       const pattern = new RegExp(`^${unquote(like).replaceAll('_', '.').replaceAll('%', '.*')}$`);
       const names = [...cluster.tables.keys()].filter((name) => pattern.test(name));
@@ -146,34 +148,26 @@ export function execute(cluster: Cluster, statement: string): Result | undefined
       );
     },
     [`SHOW (TEMPORARY )?PARTITIONS FROM ${TABLE}`]: (temporary, name) =>
-      showPartitions(table(name), temporary ? table(name).temporary : table(name).partitions),
-    [`SHOW CREATE TABLE ${TABLE}`]: (name) => ({
-      columns: ['Table', 'Create Table'],
-      rows: [[bare(name), createStatement(table(name))]],
-    }),
-    [`DESC ${TABLE} ALL`]: (name) => {
-      const { columns, rollups } = table(name);
-      const fields = (index: string) => columns.map((column, at) => [at === 0 ? index : '', column.name]);
-      return result('IndexName Field', [bare(name), ...rollups].flatMap(fields));
-    },
-    [`DESC(?:RIBE)? ${TABLE}`]: (name) => {
-      const { columns, keys } = table(name);
-      return result(
-        'Field Type Null Key Default Extra',
-        columns.map((c) => [c.name, c.type, c.nullable ? 'Yes' : 'No', keys.includes(c.name), c.default, '']),
-      );
-    },
-    [`CREATE TABLE ${TABLE} LIKE ${TABLE}( WITH ROLLUP)?`]: (name, model, withRollups) =>
+      showPartitions(profile, table(name), temporary ? table(name).temporary : table(name).partitions),
+    [`SHOW CREATE TABLE ${TABLE}`]: (name) => showCreateTable(profile, table(name)),
+    [`DESC ${TABLE} ALL`]: (name) => describeAll(profile, table(name)),
+    [`DESC(?:RIBE)? ${TABLE}`]: (name) => describe(profile, table(name)),
+    [`CREATE TABLE ${TABLE} LIKE ${TABLE}( WITH ROLLUP)?`]: (name, model, withRollups) => {
+      needs('SELECT', model);
+      needs('CREATE', name);
       create(name, (fresh) => ({
         ...table(model),
         name: fresh,
         rollups: withRollups ? [...table(model).rollups] : [],
         partitions: table(model).partitions.map((p) => cluster.newPartition(p.range || p.list ? p.name : fresh, p)),
         temporary: [],
-      })),
+      }));
+    },
     [`CREATE TABLE ${TABLE}\\s*\\((.*)`]: (name, body) => create(name, (fresh) => defineTable(cluster, fresh, body)),
-    [`DROP TABLE (IF EXISTS )?${TABLE}(?: FORCE)?`]: (ifExists, name) =>
-      void cluster.tables.delete(ifExists ? bare(name) : table(name).name),
+    [`DROP TABLE (IF EXISTS )?${TABLE}(?: FORCE)?`]: (ifExists, name) => {
+      needs('DROP', name);
+      cluster.tables.delete(ifExists ? bare(name) : table(name).name);
+    },
     [`TRUNCATE TABLE ${TABLE}`]: (name) => {
       table(name).partitions = table(name).partitions.map((old) => cluster.newPartition(old.name, old));
       table(name).temporary = [];
@@ -185,15 +179,21 @@ export function execute(cluster: Cluster, statement: string): Result | undefined
         partition.version++;
       }
     },
-    [`ALTER TABLE ${TABLE} (.*)`]: (name, clause) => alter(cluster, table(name), clause),
-    [`SELECT (.*?) FROM ${TABLE}(?: (TEMPORARY )?PARTITION ?\\(${NAME}\\))?(?: WHERE (.*))?`]: (
+    [`ALTER TABLE ${TABLE} (.*)`]: (name, clause) => {
+      needs('ALTER', name);
+      alter(cluster, table(name), clause);
+    },
+    [`SELECT (.*?) FROM ${TABLE}(?: (TEMPORARY )?PARTITION ?\\(${NAME}\\))?(?: WHERE (.*?))?( LIMIT 0)?`]: (
       list,
       name,
       temporary,
       partition,
       where,
+      none,
     ) => {
       const from = table(name);
+      needs('SELECT', name);
+      if (none) return select(from, list, [], where);
       const among = temporary ? from.temporary : from.partitions;
       return select(from, list, partition ? [named(among, partition, 'Partition')] : among, where);
     },
@@ -206,10 +206,12 @@ export function execute(cluster: Cluster, statement: string): Result | undefined
 }
 
 /** Enough for JDBC and the mariadb client to start. */
-function variable(name: string) {
+function variable({ profile, timeZone }: Cluster, name: string) {
+  if (/version_comment/.test(name))
+    return `Doris version ${profile.build}-0000000${profile.isCloud ? ' (Cloud Mode)' : ''}`;
   if (/character_set/.test(name)) return 'utf8';
-  if (/time_zone/.test(name)) return 'UTC';
+  if (/time_zone/.test(name)) return timeZone;
   if (/isolation/.test(name)) return 'REPEATABLE-READ';
   if (/max_allowed_packet|net_buffer|timeout/.test(name)) return '1048576';
-  return /increment|autocommit/.test(name) ? '1' : /version_comment/.test(name) ? 'Doris double' : '0';
+  return /increment|autocommit/.test(name) ? '1' : '0';
 }

@@ -7,6 +7,9 @@ export interface DorisColumn {
   type: string;
   nullable: boolean;
   default: string | null;
+  aggregate?: string;
+  /** A generated column, which repeats this one. */
+  sameAs?: string;
 }
 
 export function parts(type: string) {
@@ -35,7 +38,33 @@ function moment(text: string, kind: string, scale: number) {
   return kept ? `${seconds}.${kept}` : seconds;
 }
 
-/** Undefined when the conversion fails. */
+/** Shown in UTC. The offset's minutes must be 00, 30 or 45. */
+function instant(text: string, scale: number) {
+  const [, clock = '', hours = '+00', minutes = '00'] =
+    /^(.* [\d:.]+)(?:([+-]\d\d)(?::?(00|30|45))?)?$/.exec(text) ?? [];
+  const [seconds, fraction] = moment(clock, 'datetime', scale)?.split('.') ?? [];
+  if (!seconds) return undefined;
+  const utc = new Date(`${seconds.replace(' ', 'T')}${hours}:${minutes}`).toISOString();
+  return `${utc.slice(0, 19).replace('T', ' ')}${fraction ? `.${fraction}` : ''}+00:00`;
+}
+
+/** An element that does not convert becomes NULL, even in strict mode, and escapes are kept as they are written. */
+function array(text: string, element: string) {
+  if (!/^\[.*\]$/s.test(text)) return undefined;
+  const stored = (text.slice(1, -1).match(/(?:"[^"]*"|'[^']*'|[^,])+/g) ?? []).map((item) => {
+    const value = item.trim() === 'null' ? undefined : store(item.trim().replace(/^(["'])(.*)\1$/s, '$2'), element);
+    return value === undefined ? 'null' : /int|decimal|double|float|boolean/.test(element) ? value : `"${value}"`;
+  });
+  return `[${stored.join(', ')}]`;
+}
+
+/** The row scanner's way to read a number without an exponent, which can miss the nearest double. */
+export function sumOfDigits(text: string) {
+  const [, sign, whole, fraction = ''] = /^(-?)(\d+)(?:\.(\d*))?$/.exec(text) ?? [];
+  return whole ? `${sign}${Number(whole) + Number(fraction) / 10 ** fraction.length}` : text;
+}
+
+/** Undefined when the conversion fails. Maps and structs are kept as text. */
 export function store(text: string, type: string): string | undefined {
   const { kind, size, scale } = parts(type);
   const bits = INTEGER_BITS[kind];
@@ -45,13 +74,17 @@ export function store(text: string, type: string): string | undefined {
   }
   if (kind === 'decimal') return decimal(text.trim(), size, scale);
   if (kind === 'date' || kind === 'datetime') return moment(text.trim(), kind, size);
+  if (kind === 'timestamptz') return instant(text.trim(), size);
+  if (kind === 'array' && type.lastIndexOf('<') === kind.length) return array(text, type.slice(kind.length + 1, -1));
+  if (kind === 'char') return text.split('\0')[0];
   if (kind === 'float' || kind === 'double')
     return text.trim() !== '' && Number.isFinite(Number(text)) ? String(Number(text)) : undefined;
   if (kind === 'boolean') return { true: '1', 1: '1', false: '0', 0: '0' }[text.toLowerCase()];
   if (kind !== 'json') return text;
   try {
     JSON.parse(text);
-    return text;
+    // A number with a fraction is kept as a double.
+    return text.replace(/"(?:[^"\\]|\\.)*"|(\d+\.\d+)/g, (token, number) => (number ? String(Number(number)) : token));
   } catch {
     return undefined;
   }

@@ -79,7 +79,9 @@ export const paloTarget = paloServer.extend({
       rows: integer(1).optional().describe('The most rows in a batch. Default: as many as fit.'),
       bytes: byteSize.prefault('96MB').describe('The most bytes in a batch.'),
       interval: duration.prefault('10s').describe('For a stream: the longest that rows wait for their batch to fill.'),
-      inFlight: integer(1, 32).prefault(2).describe('How many batches are sent at once.'),
+      inFlight: integer(1, 32)
+        .prefault(2)
+        .describe('How many batches are sent at once. Always 1 where the last row of a key wins.'),
     })
     .prefault({})
     .describe('A batch is one Stream Load, and one transaction. Doris prefers few, large ones.'),

@@ -1,5 +1,8 @@
-import { paloPartition, paloWholeTable } from '../../../targets/palo.js';
+import { onVersions, paloTargets } from '../../../targets/palo.js';
 import { sinkContract } from '../contract.js';
 
-sinkContract('palo, a whole table', paloWholeTable);
-sinkContract('palo, a partition', paloPartition);
+for (const version of onVersions('0.15', '2.0', 'cloud', '3.0')) {
+  const { wholeTable, partition } = paloTargets(version);
+  sinkContract(`palo ${version}, a whole table`, wholeTable);
+  sinkContract(`palo ${version}, a partition`, partition);
+}

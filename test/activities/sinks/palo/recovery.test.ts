@@ -57,8 +57,7 @@ describe('a load whose labels are evicted', () => {
   });
 
   test('relies on an untouched table where Doris takes no empty load', async () => {
-    const doris = await onDouble();
-    doris.cluster.takesEmptyLoads = false;
+    const doris = await onDouble(PLAIN, {}, '0.15');
     doris.cluster.loadFaults.push({ at: 'body', drop: true });
     await doris.load();
     expect(await doris.ids()).toEqual(ALL);
@@ -178,9 +177,9 @@ test('a dynamic table is overwritten, but says so when it lacks the partition', 
 test("receipts outlast a grant, and follow the cluster's name to another leader", async () => {
   const [doris, other] = [await onDouble(), await onDouble()];
   const computeNodes = doris.nodes.map(address);
-  doris.cluster.isAdmin = false;
+  await doris.sql('GRANT LOAD_PRIV ON bsc.t TO admin');
   await doris.load({ computeNodes });
-  doris.cluster.isAdmin = true;
+  doris.cluster.grants = undefined;
   expect(await doris.load({ computeNodes })).toMatchObject({ written: 0 });
   expect(await doris.load({ host: 'localhost', cluster: address(doris.options) })).toMatchObject({ written: 0 });
   expect(await doris.load(other.options)).toMatchObject({ written: 30 });
@@ -241,6 +240,18 @@ describe('before and after', () => {
       await doris.load({ mode, before }, 'none.csv', { allowEmpty: true });
       expect([doris.runs(), await doris.ids()]).toEqual([1, mode === 'append' ? OLD.slice(1) : []]);
     });
+  });
+
+  test('after asks once where Doris will not say that the rows are visible, and can still be skipped', async () => {
+    const doris = await onDouble(PLAIN, {}, '2.1');
+    doris.cluster.loadFaults.push({ at: 'commit', reply: { Status: 'Publish Timeout' } });
+    doris.cluster.sqlFaults.push(...Array(3).fill({ matching: /SHOW TRANSACTION/, error: 'Access denied' }));
+    const delivery = await doris.begin({ after: 'DELETE FROM absent WHERE id = 1' });
+    await expect(delivery.finish()).rejects.toThrow(/only through leaderNodes.*loadline resolve/);
+    await resolve(doris.folder, 'landed');
+    await expect(delivery.commit()).rejects.toThrow('refused statement 1 of after');
+    await resolve(doris.folder, 'landed');
+    expect(await delivery.finish()).toMatchObject({ written: 30 });
   });
 
   test('a statement whose reply is lost is not repeated unasked', async () => {

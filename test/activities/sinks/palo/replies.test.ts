@@ -105,7 +105,7 @@ describe('rows that Doris refuses', () => {
     expect(counts).toEqual({ read: 200, written: 139, rejected: 61 });
     expect(await doris.ids()).toHaveLength(139);
     expect(rejects).toHaveLength(61);
-    expect(rejects[0]).toMatchObject({ reason: 'no partition for this tuple', data: '5\x012026-01-09' });
+    expect(rejects[0]).toMatchObject({ reason: 'no partition for this tuple', data: '5|2026-01-09|NULL' });
   });
 
   test('stop at the limit, and land once their partition is there', async () => {
@@ -148,7 +148,6 @@ describe('requests', () => {
       columns: '`id`,`名字`',
       strict_mode: 'true',
       group_commit: 'off_mode',
-      timezone: 'UTC',
       exec_mem_limit: '5',
       'content-length': '8',
       'content-type': 'text/plain; charset=utf-8',
@@ -201,7 +200,7 @@ describe('requests', () => {
     doris.cluster.accepts = () => false;
     await expect(doris.load({ batch: {} }, 'large.csv')).rejects.toMatchObject(refusal('Check user and password'));
     await expect(doris.load({ leaderNodes: address(doris.leader) })).rejects.toMatchObject(refusal('Check user'));
-    doris.cluster.isAdmin = false;
+    await doris.sql('GRANT LOAD_PRIV ON bsc.t TO admin');
     await expect(doris.load()).rejects.toMatchObject(refusal('may not run SHOW BACKENDS'));
   });
 });

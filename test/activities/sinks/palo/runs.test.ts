@@ -82,6 +82,30 @@ test.each([
   expect(await doris.ids()).toEqual(range(1, 30));
 });
 
+test.each(['--landed', '--abandon'])(
+  'a refused after stays failed until resolve %s, and its rows land once',
+  async (answer) => {
+    const { doris, file } = await setUp(`after${answer}`, { after: 'DELETE FROM absent WHERE id = 1' });
+    const failed = { status: 'failed', steps: { load: { error: { targetChanged: true } } } };
+    const first = await project.json(['run', file]);
+    expect(first).toMatchObject(failed);
+    if (answer === '--landed') expect(await project.json(['retry', first.run])).toMatchObject(failed);
+    else expect(await project.json(['run', file])).toMatchObject({ status: 'failed' });
+    expect(await project.cli(['resolve', first.run, answer])).toMatchObject({ status: 0 });
+    await project.write(`after${answer}.yaml`, { name: `after${answer}`, ...doris.job({}, `after${answer}.csv`) });
+    expect(await project.json(['run', file])).toMatchObject({ status: 'completed' });
+    expect(await doris.ids()).toEqual(range(1, 30));
+  },
+);
+
+test('a before that ran is reported as a change, though no row landed', async () => {
+  const { file } = await setUp('before', { mode: 'overwrite', before: ['TRUNCATE TABLE t', 'TRUNCATE TABLE absent'] });
+  expect((await project.json(['run', file])).steps.load.error).toMatchObject({
+    message: expect.stringContaining('statement 2 of before'),
+    targetChanged: true,
+  });
+});
+
 test("100,000 batches would stay far from Temporal's history limits", { timeout: 180_000 + BATCHES * 30 }, async () => {
   const doris = await startDoris({ discard: true });
   onTestFinished(doris.stop);

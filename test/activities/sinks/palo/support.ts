@@ -1,7 +1,9 @@
 import { onTestFinished } from 'vitest';
 import { startDoris } from '../../../doubles/doris/index.js';
-import { testFolder } from '../../../support/folder.js';
+import type { Version } from '../../../doubles/doris/profiles.js';
+import { testFolder, writeFiles } from '../../../support/folder.js';
 import { loadDirectly, openSteps } from '../../../support/steps.js';
+import { paloTable } from '../../../targets/palo.js';
 
 export const PLAIN = '(id bigint, name varchar(50)) DUPLICATE KEY(id)';
 export const DAILY = `(id bigint, dt date, name varchar(50)) DUPLICATE KEY(id) PARTITION BY RANGE(dt)
@@ -13,8 +15,8 @@ export const address = ({ port }: { port: number }) => `127.0.0.1:${port}`;
 export const ofBatch = (index: number) => (label: string) => label.endsWith(`_${index}`);
 
 /** The double with one table, `t`, and a folder in which `in.csv` has the ids 1 to 30. */
-export async function onDouble(definition = PLAIN, files: Record<string, string> = {}) {
-  const doris = await startDoris();
+export async function onDouble(definition = PLAIN, files: Record<string, string> = {}, version?: Version) {
+  const doris = await startDoris({ version });
   onTestFinished(doris.stop);
   await doris.sql(`CREATE TABLE t ${definition}`);
   const folder = await testFolder({ 'in.csv': csvOf(range(1, 30)), 'old.csv': csvOf(range(100, 5)), ...files });
@@ -34,6 +36,29 @@ export async function onDouble(definition = PLAIN, files: Record<string, string>
       const staged = await steps.stage();
       if (!staged) throw new Error('The input has already landed.');
       return { ...(await staged.begin()), abort: staged.abort, rejects: steps.rejects };
+    },
+  };
+}
+
+const csv = (rows: (string | null)[][]) =>
+  rows.map((row) => `${row.map((value) => (value === null ? '' : `"${value.replaceAll('"', '""')}"`))}\n`).join('');
+
+/** A table on the double or on a real cluster, with a way to load rows, of which the first is the header. */
+export async function onCluster(definition: string, version?: Version) {
+  const [table, folder] = await Promise.all([paloTable(definition, { version }), testFolder()]);
+  let loads = 0;
+  return {
+    ...table,
+    async load(rows: (string | null)[][], to: object = {}, job: { from?: object; [key: string]: unknown } = {}) {
+      const path = `${++loads}.csv`;
+      await writeFiles(folder, { [path]: csv(rows) });
+      const from = { type: 'file', path, ...job.from };
+      return loadDirectly(folder, {
+        rejects: { max: 'unlimited' },
+        ...job,
+        from,
+        to: { ...table.to, mode: 'append', ...to },
+      });
     },
   };
 }

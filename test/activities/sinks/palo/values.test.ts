@@ -1,35 +1,11 @@
 /** These use SQL alone, so they also run against a real cluster. */
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { testFolder, writeFiles } from '../../../support/folder.js';
-import { loadDirectly } from '../../../support/steps.js';
-import { paloTable } from '../../../targets/palo.js';
-
-const csv = (rows: (string | null)[][]) =>
-  rows.map((row) => `${row.map((value) => (value === null ? '' : `"${value.replaceAll('"', '""')}"`))}\n`).join('');
-
-async function setUp(definition: string) {
-  const [table, folder] = await Promise.all([paloTable(definition), testFolder()]);
-  let loads = 0;
-  return {
-    ...table,
-    async load(rows: (string | null)[][], to: object = {}, job: { from?: object; [key: string]: unknown } = {}) {
-      const path = `${++loads}.csv`;
-      await writeFiles(folder, { [path]: csv(rows) });
-      const from = { type: 'file', path, ...job.from };
-      return loadDirectly(folder, {
-        rejects: { max: 'unlimited' },
-        ...job,
-        from,
-        to: { ...table.to, mode: 'append', ...to },
-      });
-    },
-  };
-}
+import { onCluster } from './support.js';
 
 describe('values', () => {
   test('any text arrives as it is', async () => {
-    const table = await setUp('(id int, `名字` varchar(200), note string) DUPLICATE KEY(id)');
+    const table = await onCluster('(id int, `名字` varchar(200), note string) DUPLICATE KEY(id)');
     const pieces = [
       '\n',
       '\r',
@@ -61,13 +37,13 @@ describe('values', () => {
   });
 
   test.each(['', '\ufeffmark'])('a lone column keeps %j', async (value) => {
-    const table = await setUp('(id varchar(20)) DUPLICATE KEY(id)');
+    const table = await onCluster('(id varchar(20)) DUPLICATE KEY(id)');
     await table.load([['id'], [value]]);
     expect(await table.select()).toEqual([{ id: value }]);
   });
 
   test.each(['plain', 'two\nlines'])('numbers and times are exact beside the text %j', async (note) => {
-    const table = await setUp(
+    const table = await onCluster(
       '(id bigint, d decimal(38,10), l largeint, at datetime(6), day date, ok boolean, f double, note string) DUPLICATE KEY(id)',
     );
     const row = {
@@ -85,7 +61,7 @@ describe('values', () => {
   });
 
   test("an instant takes the job's time zone", async () => {
-    const table = await setUp('(id int, at datetime) DUPLICATE KEY(id)');
+    const table = await onCluster('(id int, at datetime) DUPLICATE KEY(id)');
     await table.load(
       [
         ['id', 'at'],
@@ -98,7 +74,7 @@ describe('values', () => {
   });
 
   test('what Doris would cut, round or turn to NULL is a reject with its position', async () => {
-    const table = await setUp(
+    const table = await onCluster(
       '(id tinyint NOT NULL, name varchar(6), d decimal(5,2), at datetime(3), f double, l largeint, j json) DUPLICATE KEY(id)',
     );
     const good = { id: '1', name: '张三', d: '1.25', at: '2026-01-01 00:00:00.123', f: '1', l: '-5', j: '[1]' };
@@ -128,7 +104,7 @@ describe('columns', () => {
   const DEFINITION = '(id int NOT NULL, Name varchar(9), kind varchar(9) NOT NULL DEFAULT "usual") DUPLICATE KEY(id)';
 
   test('meet by name in any case, and a missing one takes its default', async () => {
-    const table = await setUp(DEFINITION);
+    const table = await onCluster(DEFINITION);
     await table.load(
       [
         ['NAME', 'id'],
@@ -141,7 +117,7 @@ describe('columns', () => {
   });
 
   test('meet by position in a list', async () => {
-    const table = await setUp(DEFINITION);
+    const table = await onCluster(DEFINITION);
     await table.load(
       [
         ['x', 'y'],
@@ -153,7 +129,7 @@ describe('columns', () => {
   });
 
   test('that do not fit stop the load', async () => {
-    const table = await setUp(DEFINITION);
+    const table = await onCluster(DEFINITION);
     await expect(
       table.load([
         ['id', 'nmae'],
@@ -178,7 +154,7 @@ describe('columns', () => {
     ['||', []],
     ['-', [{ minRows: 2 }]],
   ])('joined by %s are checked by position', async (delimiter, checks) => {
-    const table = await setUp('(id int, name varchar(5)) DUPLICATE KEY(id)');
+    const table = await onCluster('(id int, name varchar(5)) DUPLICATE KEY(id)');
     const lines = ['1;a', '2;\\N', '3;b;c', '4', null, 'x;a', '5;toolong', '6;'];
     const rows = lines.map((line) => [line?.replaceAll(';', delimiter) ?? null, 'x']);
     const transform = [{ sql: 'select field from input' }];
@@ -193,70 +169,5 @@ describe('columns', () => {
         expect.stringMatching(pattern),
       ),
     );
-  });
-});
-
-describe('partitions', () => {
-  const overwrite = (partition: object) => ({ mode: 'overwrite', partition });
-
-  test.each([
-    ['date', 'RANGE', '20260101', '2026-01-02', '2026-01-01', '2026-01-02'],
-    ['datetime', 'RANGE', '2026-01-01 08', '2026010109', '2026-01-01 08:00:00', '2026-01-01 09:00:00'],
-    ['int', 'RANGE', '9', '10', '9', '10'],
-    ['varchar(30)', 'LIST', "北京, it's]; ", '上海', "北京, it's]; ", '上海'],
-    ['date', 'LIST', '20260101', '20260102', '2026-01-01', '2026-01-02'],
-  ])('of %s by %s are made, found and replaced one at a time', async (type, kind, a, b, storedA, storedB) => {
-    const table = await setUp(`(id int, k ${type} NOT NULL) DUPLICATE KEY(id, k) PARTITION BY ${kind}(k) ()`);
-    await table.load([['id'], ['1']], { partition: { k: a } });
-    await table.load([['id'], ['2']], overwrite({ k: b }));
-    await table.load([['id'], ['3']], overwrite({ K: a }));
-    expect(await table.select()).toEqual([
-      { id: '2', k: storedB },
-      { id: '3', k: storedA },
-    ]);
-    expect(await table.leftovers()).toEqual([]);
-  });
-
-  test('of a list over two columns', async () => {
-    const table = await setUp(
-      '(id int, a int NOT NULL, b varchar(9) NOT NULL) DUPLICATE KEY(id, a, b) PARTITION BY LIST(a, b) ()',
-    );
-    for (const [id, b] of ['1x', '2y', '3x']) await table.load([['id'], [id]], overwrite({ b, a: 7 }));
-    expect((await table.select()).map(Object.values)).toEqual([
-      ['2', '7', 'y'],
-      ['3', '7', 'x'],
-    ]);
-  });
-
-  test("a day's overwrite never removes the rest of its month", async () => {
-    const table = await setUp(`(id int, at datetime NOT NULL) DUPLICATE KEY(id, at) PARTITION BY RANGE(at)
-      (PARTITION jan VALUES [("2026-01-01"), ("2026-02-01")), PARTITION rest VALUES LESS THAN (MAXVALUE))`);
-    const rows = [
-      ['id', 'at'],
-      ['1', '2026-01-01 10:00:00'],
-      ['2', '2026-01-31 23:59:59'],
-      ['3', '2026-02-01 00:00:00'],
-    ];
-    expect(await table.load(rows, overwrite({ at: '2026-01' }))).toMatchObject({ written: 2, rejected: 1 });
-    await expect(table.load(rows, overwrite({ at: '20260101' }))).rejects.toThrow('also holds 1 row outside');
-    await table.load(rows, overwrite({ at: '20260201' }));
-    expect(await table.select('id')).toEqual([{ id: '1' }, { id: '2' }, { id: '3' }]);
-    await expect(table.load(rows, { mode: 'overwrite' })).rejects.toThrow('is partitioned by at');
-    await expect(table.load(rows, overwrite({ at: 'today' }))).rejects.toThrow('does not fit datetime');
-  });
-
-  test('a table that merges rows by key can be overwritten', async () => {
-    const table = await setUp('(id int, name varchar(9)) UNIQUE KEY(id)');
-    expect(
-      await table.load(
-        [
-          ['id', 'name'],
-          ['1', 'a'],
-          ['1', 'a'],
-        ],
-        { mode: 'overwrite' },
-      ),
-    ).toMatchObject({ written: 2 });
-    expect(await table.select()).toEqual([{ id: '1', name: 'a' }]);
   });
 });
