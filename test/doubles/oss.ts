@@ -8,12 +8,16 @@ import { type S3Service, VIRTUAL_DOMAIN } from '../services/s3.js';
 
 type Refusal = [status: number, code: string];
 
+/** Stands for a mainland public endpoint, as an account opened since March 2025 finds it. */
+export const CLOSED_ENDPOINT = `public.${VIRTUAL_DOMAIN}`;
+
 function refusalOf(
   { method, headers }: IncomingMessage,
   query: URLSearchParams,
   completed: Set<string>,
   pathStyle: boolean,
 ): Refusal | undefined {
+  if (headers.host?.includes(CLOSED_ENDPOINT)) return [400, 'PublicEndpointForbidden'];
   if (!pathStyle && !headers.host?.includes(`.${VIRTUAL_DOMAIN}`)) return [403, 'SecondLevelDomainForbidden'];
   if (headers['content-encoding']?.includes('aws-chunked')) return [400, 'InvalidArgument'];
   if (method === 'PUT' && (headers['if-none-match'] || headers['if-match'])) return [400, 'NotImplemented'];
@@ -55,7 +59,10 @@ export async function startOssProxy(s3: S3Service, pathStyle = false) {
       const [status, code] = refusal;
       state.refused.push(code);
       incoming.resume();
-      outgoing.writeHead(status, { 'x-amz-request-id': 'R1' });
+      outgoing.writeHead(status, {
+        'x-amz-request-id': 'R1',
+        ...(code === 'PublicEndpointForbidden' && { 'x-oss-ec': '0048-00000401' }),
+      });
       outgoing.end(`<Error><Code>${code}</Code><Message>Refused.</Message></Error>`);
       return;
     }

@@ -21,20 +21,28 @@ const REMEDIES: Readonly<Record<string, string>> = {
   SignatureDoesNotMatch: 'Check accessKeySecret.',
   AuthorizationHeaderMalformed: 'Check region.',
   PermanentRedirect: "Use the endpoint of the bucket's region.",
+  PublicEndpointForbidden:
+    "Bind a custom domain to the bucket and set domain, or from within Alibaba Cloud use the region's internal endpoint.",
   RequestTimeTooSkewed: "Set this machine's clock.",
   SecondLevelDomainForbidden: 'OSS takes the bucket in the host name: remove pathStyle.',
 };
+
+const EXAMPLES = { endpoint: 'https://oss-cn-shanghai.aliyuncs.com', domain: 'https://lake.example.com' } as const;
 
 const PASSING = /^(RequestTimeout|BadDigest|InvalidDigest|IncompleteBody|OperationAborted|NoSuchUpload)$/;
 
 /** Carries the server's code, such as `NoSuchUpload`, or `ENOENT` for a missing object. */
 const coded = (error: Error, code: string): Error => Object.assign(error, { code });
 
-function parseEndpoint(endpoint: string): URL {
-  const address = endpoint.replace(/^(oss|s3):\/\//, '');
+/** The reply to a HEAD has no body to hold a code, but OSS numbers its errors in a header. */
+const codeIn = (error: S3ServiceException): string =>
+  error.$response?.headers['x-oss-ec'] === '0048-00000401' ? 'PublicEndpointForbidden' : error.name;
+
+function parseServer(option: keyof typeof EXAMPLES, written: string): URL {
+  const address = written.replace(/^(oss|s3):\/\//, '');
   const url = URL.parse(address.includes('://') ? address : `https://${address}`);
   if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url;
-  throw new PermanentError('endpoint must be a server alone, such as https://oss-cn-shanghai.aliyuncs.com.');
+  throw new PermanentError(`${option} must be a server alone, such as ${EXAMPLES[option]}.`);
 }
 
 const regionOf = (host: string): string =>
@@ -47,12 +55,14 @@ export class Bucket {
   readonly client: S3Client;
   readonly #options: StoreOptions<'oss'>;
   readonly #endpoint: URL;
+  readonly #domain: URL | undefined;
   #onceOnly: S3Client | undefined;
 
   constructor(options: StoreOptions<'oss'>) {
     this.name = options.bucket;
     this.#options = options;
-    this.#endpoint = parseEndpoint(options.endpoint);
+    this.#endpoint = parseServer('endpoint', options.endpoint);
+    this.#domain = options.domain === undefined ? undefined : parseServer('domain', options.domain);
     this.client = this.#connect(3);
   }
 
@@ -62,7 +72,7 @@ export class Bucket {
     return this.#onceOnly;
   }
 
-  /** In a public cloud a bucket's name is unique, and the same through its inner and outer endpoints. */
+  /** In a public cloud a bucket's name is unique, and the same through its inner and outer endpoints and any domain. */
   url(key: string): string {
     const isPublicCloud = /\.(aliyuncs|amazonaws)\.com$/.test(this.#endpoint.hostname);
     return `oss://${isPublicCloud ? '' : `${this.#endpoint.host}/`}${this.name}/${key}`;
@@ -87,27 +97,31 @@ export class Bucket {
     if (!(error instanceof S3ServiceException)) {
       const isUnknownHost = codeOf(error) === 'ENOTFOUND' && !this.#options.pathStyle;
       const isUntrusted = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|EPROTO/.test(codeOf(error) ?? '');
-      const advice = isUnknownHost ? ' Check endpoint; a server other than OSS may need pathStyle: true.' : '';
+      const check = this.#domain ? 'Check domain' : 'Check endpoint';
+      const hint = this.#domain ? '' : '; a server other than OSS may need pathStyle: true';
+      const advice = isUnknownHost ? ` ${check}${hint}.` : '';
       return isUntrusted
-        ? new PermanentError(
-            `${failure}: ${messageOf(error)}. Check endpoint, or name its authority in NODE_EXTRA_CA_CERTS.`,
-          )
+        ? new PermanentError(`${failure}: ${messageOf(error)}. ${check}, or name its authority in NODE_EXTRA_CA_CERTS.`)
         : new TransientError(`${failure}: ${messageOf(error)}.${advice}`);
     }
     const { httpStatusCode: status = 0, requestId } = error.$metadata;
-    const answer = `${failure}: ${status} ${error.name}, ${error.message.replace(/\.$/, '')}${requestId ? ` (request ${requestId})` : ''}.`;
-    if (/^(NoSuchKey|NotFound)$/.test(error.name)) return coded(new PermanentError(answer), 'ENOENT');
-    const mayPass = (status >= 500 && status !== 501) || status === 408 || status === 429 || PASSING.test(error.name);
-    if (mayPass && error.name !== 'NotImplemented') return coded(new TransientError(answer), error.name);
-    const remedy = REMEDIES[error.name] ?? (status === 403 ? 'Check the access key, its secret and its rights.' : '');
-    return coded(new PermanentError(`${answer} ${remedy}`.trim()), error.name);
+    const code = codeIn(error);
+    const answer = `${failure}: ${status} ${code}, ${error.message.replace(/\.$/, '')}${requestId ? ` (request ${requestId})` : ''}.`;
+    if (/^(NoSuchKey|NotFound)$/.test(code)) return coded(new PermanentError(answer), 'ENOENT');
+    const mayPass = (status >= 500 && status !== 501) || status === 408 || status === 429 || PASSING.test(code);
+    if (mayPass && code !== 'NotImplemented') return coded(new TransientError(answer), code);
+    const remedy = REMEDIES[code] ?? (status === 403 ? 'Check the access key, its secret and its rights.' : '');
+    return coded(new PermanentError(`${answer} ${remedy}`.trim()), code);
   }
 
   #connect(maxAttempts: number): S3Client {
     const { accessKeyId, accessKeySecret, region, pathStyle } = this.#options;
+    const domain = this.#domain;
     // Whatever is left unset here, the SDK looks for in the environment, in ~/.aws and on the network.
     return new S3Client({
       endpoint: this.#endpoint.origin,
+      // The domain stands for the bucket, whose name then goes in neither the host nor the path.
+      ...(domain && { endpointProvider: () => ({ url: new URL(domain) }) }),
       region: region ?? regionOf(this.#endpoint.hostname),
       credentials: { accessKeyId, secretAccessKey: accessKeySecret },
       forcePathStyle: pathStyle,

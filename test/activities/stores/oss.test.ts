@@ -7,8 +7,8 @@ import { mapConcurrently } from '../../../activities/concurrency.js';
 import { freshId } from '../../../activities/digest.js';
 import { readBytes } from '../../../activities/stores/files.js';
 import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
-import { startOssProxy } from '../../doubles/oss.js';
-import { type S3Service, startS3 } from '../../services/s3.js';
+import { CLOSED_ENDPOINT, startOssProxy } from '../../doubles/oss.js';
+import { type S3Service, startS3, VIRTUAL_DOMAIN } from '../../services/s3.js';
 import { filesUnder, testFolder } from '../../support/folder.js';
 import { loadDirectly, openSteps } from '../../support/steps.js';
 import { openTestStore, storeContract } from './contract.js';
@@ -28,6 +28,11 @@ afterAll(async () => {
 
 storeContract('S3', () => ({ ...s3.options, path: 'direct' }));
 storeContract('virtual-hosted OSS', () => ({ ...oss.options, path: 'proxied' }));
+
+const closedEndpoint = () => oss.options.endpoint.replace(VIRTUAL_DOMAIN, CLOSED_ENDPOINT);
+/** The S3 server finds the bucket by the name in the host, as OSS does by what the domain is bound to. */
+const customDomain = () => ({ endpoint: closedEndpoint(), domain: oss.options.endpoint.replace('//', '//lake.') });
+storeContract('OSS through a custom domain', () => ({ ...oss.options, ...customDomain(), path: 'bound' }));
 
 const open = (options = {}, signal?: AbortSignal) => openTestStore({ ...oss.options, path: 'own', ...options }, signal);
 
@@ -49,6 +54,12 @@ test('gives a bucket one address through its inner and outer endpoints', async (
   for (const endpoint of ['oss://oss-cn-shanghai.aliyuncs.com', 'http://oss-cn-shanghai-internal.aliyuncs.com'])
     expect((await open({ endpoint })).store.url('a/b')).toBe('oss://lake/a/b');
   await expect(open({ endpoint: `${oss.options.endpoint}/lake` })).rejects.toThrow('endpoint must be a server alone');
+});
+
+test('a custom domain leaves the address by which receipts know an object', async () => {
+  const [before, after] = [await open({ endpoint: closedEndpoint() }), await open(customDomain())];
+  expect(after.store.url('a/b')).toBe(before.store.url('a/b'));
+  await expect(open({ domain: `${customDomain().domain}/lake` })).rejects.toThrow('domain must be a server alone');
 });
 
 describe('a download that breaks', () => {
@@ -83,6 +94,16 @@ describe('errors', () => {
     const error = await store.list(root).catch((thrown) => thrown);
     expect(error).toBeInstanceOf(PermanentError);
     expect(error.message).toMatch(message);
+  });
+
+  test('a closed public endpoint is permanent, and names the remedy even in a reply without a body', async () => {
+    const { store, root, at } = await open({ endpoint: closedEndpoint() });
+    for (const request of [() => store.list(root), () => store.stat(at('a'))]) {
+      await expect(request()).rejects.toMatchObject({
+        name: 'PermanentError',
+        message: expect.stringMatching(/400 PublicEndpointForbidden.*set domain.*internal endpoint/),
+      });
+    }
   });
 
   test('throttling is transient', async () => {
