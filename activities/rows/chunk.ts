@@ -1,5 +1,6 @@
 import type { Column, ColumnType } from '../../workflows/definition/column-types.js';
 import type { Context } from '../context.js';
+import { keepRows } from './encoding.js';
 import type { Engine } from './engine.js';
 
 /** Where a row came from. Rows that a query made have no position, only their data. */
@@ -15,6 +16,8 @@ export interface Origin {
   /** The original bytes in base64, where they are not `data` in UTF-8 and a line feed. */
   readonly raw?: string | undefined;
 }
+
+export const NOWHERE: Origin = { file: null, line: null, offset: null, length: null, data: '' };
 
 export interface Reject extends Origin {
   readonly column: string | null;
@@ -43,6 +46,8 @@ export interface Inspection {
   readonly rows?: number;
   /** Records that did not get as far as being a row. */
   readonly rejects: Iterable<Reject>;
+  /** The same, where a query finds them. They are all read before the engine is used for anything else. */
+  readonly streamedRejects?: AsyncIterable<Reject>;
   readonly locate?: (row: number) => Partial<Origin>;
   /** Whether `locate` gives the row's `data`. If not, a reject shows the row's values. */
   readonly locatesData?: boolean;
@@ -58,6 +63,8 @@ export interface StagedRows {
   /** Local paths. */
   readonly files: readonly string[];
   readonly select: string;
+  /** On average, as they are stored. */
+  readonly bytesPerRow?: number;
 }
 
 export const fieldName = (index: number): string => `c${index}`;
@@ -69,8 +76,8 @@ export function queryChunk(engine: Engine, select: string, fields: readonly Colu
     fields,
     quick: { select: named },
     async inspect() {
-      await engine.run(`CREATE OR REPLACE TEMP TABLE inspected AS ${named}`);
-      return { select: 'SELECT rowid AS _row, * FROM inspected', rejects: [] };
+      const kept = await keepRows(engine, 'inspected', named, 'file_row_number = true');
+      return { select: `SELECT * RENAME (file_row_number AS _row) FROM ${kept}`, rejects: [] };
     },
   };
 }

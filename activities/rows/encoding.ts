@@ -1,8 +1,12 @@
+import { join } from 'node:path';
 import type { Engine } from './engine.js';
-import { literal } from './sql.js';
+import { literal, readParquet } from './sql.js';
 
 /** Giving up early on a column of mostly distinct values saves a tenth of the time, and no space is lost on it. */
 const DICTIONARY_ENTRIES = 4096;
+
+/** A writer holds a row group in memory, and a reader takes no more than one at a time. */
+const ROW_GROUP_BYTES = 32 * 2 ** 20;
 
 export interface EncodedFile {
   readonly path: string;
@@ -39,13 +43,33 @@ export function copyLines(select: string, context: EncodingContext, extension: s
   return copyToFile(select, context, extension, "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', COMPRESSION none");
 }
 
-export function parquetEncoder(options: string = ''): Encoder {
-  return async (select, context) => [
-    await copyToFile(
-      select,
-      context,
-      'parquet',
-      `FORMAT parquet, DICTIONARY_SIZE_LIMIT ${DICTIONARY_ENTRIES}${options && `, ${options}`}`,
-    ),
+/** Without `dictionaryEntries`, DuckDB chooses how large a dictionary may grow. */
+export function copyParquet(
+  select: string,
+  context: EncodingContext,
+  options: string = '',
+  dictionaryEntries?: number,
+): Promise<EncodedFile> {
+  // Each column's dictionary takes half a megabyte before it holds anything.
+  const entries = context.engine.hasManyColumns ? 0 : dictionaryEntries;
+  const all = [
+    `ROW_GROUP_SIZE_BYTES ${ROW_GROUP_BYTES}`,
+    entries !== undefined && `DICTIONARY_SIZE_LIMIT ${entries}`,
+    options,
   ];
+  return copyToFile(select, context, 'parquet', `FORMAT parquet, ${all.filter(Boolean).join(', ')}`);
+}
+
+export function parquetEncoder(options: string = ''): Encoder {
+  return async (select, context) => [await copyParquet(select, context, options, DICTIONARY_ENTRIES)];
+}
+
+/**
+ * Keeps a query's rows in a scratch file, in place of any earlier one of that name, and gives the SQL that reads it.
+ * From a table, DuckDB would read 2,048 rows at a time, however large.
+ */
+export async function keepRows(engine: Engine, name: string, select: string, readOptions?: string): Promise<string> {
+  const path = join(engine.scratchFolder, `${name}.parquet`);
+  await parquetEncoder()(select, { engine, newFile: () => path });
+  return readParquet([path], readOptions);
 }

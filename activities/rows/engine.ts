@@ -1,22 +1,26 @@
 import { mkdir } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
-import type { DuckDBConnection, DuckDBValue } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBMaterializedResult, DuckDBValue } from '@duckdb/node-api';
 import pLimit from 'p-limit';
 import { messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
 import { withDetail } from '../details.js';
+import {
+  type Allowance,
+  LARGE_ROW_BYTES,
+  largeAllowance,
+  MANY_COLUMNS,
+  OutOfMemoryError,
+  ordinaryAllowance,
+  QUERIES_AT_ONCE,
+  takeLargeTurn,
+} from './memory.js';
 import { identifier, literal } from './sql.js';
 
 /** A statement failed for what it says or what it read, so it would fail again. */
 export class QueryError extends PermanentError {}
 
-// A running query holds one of Node's I/O threads. One is always left for files and DNS.
-const querySlots = pLimit(
-  Math.max(1, Math.min(Number(process.env.UV_THREADPOOL_SIZE ?? 4) - 1, availableParallelism() + 1)),
-);
-
-const THREADS = Math.min(availableParallelism(), 8);
-const MEMORY_PER_THREAD_MB = 256;
+const querySlots = pLimit(QUERIES_AT_ONCE);
 
 let openEngines = 0;
 
@@ -28,8 +32,17 @@ export class Engine {
   readonly #signal: AbortSignal;
   readonly #macros: string[] = [];
   #runsUsersSql: boolean = false;
+  #allowance: Allowance;
+  #hasOutgrownAllowance: boolean = false;
+  #hasManyColumns: boolean = false;
 
-  private constructor(connection: DuckDBConnection, signal: AbortSignal) {
+  private constructor(
+    connection: DuckDBConnection,
+    signal: AbortSignal,
+    allowance: Allowance,
+    readonly scratchFolder: string,
+  ) {
+    this.#allowance = allowance;
     this.#connection = connection;
     this.#signal = signal;
   }
@@ -48,12 +61,13 @@ export class Engine {
     const { DuckDBInstance } = await import('@duckdb/node-api');
     const spill = await context.scratch('spill');
     await mkdir(spill, { recursive: true });
+    const allowance = ordinaryAllowance();
     const instance = await DuckDBInstance.create(':memory:', {
       autoinstall_known_extensions: 'false',
       autoload_known_extensions: 'false',
       enable_external_file_cache: 'false',
-      threads: String(THREADS),
-      memory_limit: `${MEMORY_PER_THREAD_MB * (THREADS + 1)}MB`,
+      threads: String(allowance.threads),
+      memory_limit: `${allowance.bytes}B`,
       temp_directory: spill,
     });
     const connection = await instance.connect();
@@ -66,14 +80,29 @@ export class Engine {
       connection.closeSync();
       instance.closeSync();
     });
-    const engine = new Engine(connection, context.signal);
-    await engine.run(`SET TimeZone = ${literal(context.timezone)}; SET Calendar = 'gregorian'`);
+    const engine = new Engine(connection, context.signal, allowance, spill);
+    // A caching filter or join gathers rows until it has 2,048, in memory that no limit counts.
+    await engine.run(`SET TimeZone = ${literal(context.timezone)}; SET Calendar = 'gregorian';
+      SET enable_caching_operators = false`);
     return engine;
   }
 
   /** Shares the cores with the process's other engines. Threads that only take turns cost an eighth more time. */
   async takeFairShare(): Promise<void> {
-    await this.run(`SET threads = ${Math.min(THREADS, Math.ceil(availableParallelism() / openEngines))}`);
+    const threads = Math.min(this.#allowance.threads, Math.ceil(availableParallelism() / openEngines));
+    await this.#execute(`SET threads = ${threads}`);
+  }
+
+  get hasManyColumns(): boolean {
+    return this.#hasManyColumns;
+  }
+
+  /** Readies the engine for rows of this size. Without it they still pass, after a first try that may fail. */
+  async sizeFor(columns: number, bytesPerRow: number = 0): Promise<void> {
+    this.#hasManyColumns ||= columns > MANY_COLUMNS;
+    if (!this.#hasManyColumns && bytesPerRow < LARGE_ROW_BYTES) return;
+    this.#allowance = { ...this.#allowance, threads: 1 };
+    await this.#allow(this.#allowance);
   }
 
   /** From here on, statements reach only these files and folders. For engines that run users' SQL. */
@@ -81,7 +110,8 @@ export class Engine {
     this.#runsUsersSql = true;
     await this.run(`
       SET allowed_paths = [${files.map(literal).join(', ')}];
-      SET allowed_directories = [${folders.map(literal).join(', ')}];
+      SET allowed_directories = [${[...folders, this.scratchFolder].map(literal).join(', ')}];
+      SET allowed_configs = ['threads', 'memory_limit', 'read_ahead_depth'];
       SET enable_external_access = false;
       SET lock_configuration = true`);
   }
@@ -94,21 +124,36 @@ export class Engine {
 
   /** Gives the number of rows that the statement wrote. */
   async run(sql: string): Promise<number> {
-    return (await this.#query(sql, () => this.#connection.run(sql))).rowsChanged;
+    return (await this.#withRoom(() => this.#execute(sql))).rowsChanged;
   }
 
   /** For small results: every row becomes an object. */
   async rows(sql: string): Promise<Row[]> {
-    return (await this.#query(sql, () => this.#connection.runAndReadAll(sql))).getRowObjects();
+    return (await this.#withRoom(() => this.#query(sql, () => this.#connection.runAndReadAll(sql)))).getRowObjects();
   }
 
-  /** A result of any size, a few thousand rows at a time. Run nothing else on this engine meanwhile. */
-  async *stream(sql: string): AsyncGenerator<DuckDBValue[][]> {
-    const result = await this.#query(sql, () => this.#connection.stream(sql));
-    for (;;) {
-      const chunk = await this.#query(sql, () => result.fetchChunk());
-      if (!chunk || chunk.rowCount === 0) return;
-      yield chunk.getRows();
+  /**
+   * A result of any size, a few thousand rows at a time. Run nothing else on this engine meanwhile. A query that
+   * `isRepeatable`, giving the same rows in the same order each time, can carry on after it runs out of memory.
+   */
+  async *stream(sql: string, { isRepeatable = false } = {}): AsyncGenerator<DuckDBValue[][]> {
+    for (let given = 0; ; ) {
+      const giveBack = await this.#takeRoom();
+      try {
+        const result = await this.#query(sql, () => this.#connection.stream(sql));
+        for (let seen = 0; ; ) {
+          const chunk = await this.#query(sql, () => result.fetchChunk());
+          if (!chunk || chunk.rowCount === 0) return;
+          seen += chunk.rowCount;
+          if (seen > given) yield chunk.getRows().slice(given - seen);
+          given = Math.max(given, seen);
+        }
+      } catch (error) {
+        if (given > 0 && !isRepeatable) throw error;
+        this.#growOrThrow(error);
+      } finally {
+        await giveBack();
+      }
     }
   }
 
@@ -116,6 +161,46 @@ export class Engine {
   async describe(select: string): Promise<{ name: string; type: string }[]> {
     const columns = await this.rows(`DESCRIBE ${select}`);
     return columns.map((column) => ({ name: String(column.column_name), type: String(column.column_type) }));
+  }
+
+  #execute(sql: string): Promise<DuckDBMaterializedResult> {
+    return this.#query(sql, () => this.#connection.run(sql));
+  }
+
+  async #allow({ threads, bytes }: Allowance): Promise<void> {
+    await this.#execute(`SET threads = ${threads}; SET read_ahead_depth = 0; SET memory_limit = '${bytes}B'`);
+  }
+
+  /** A statement that runs out of memory has changed nothing, and is run again with the large allowance. */
+  async #withRoom<Result>(statement: () => Promise<Result>): Promise<Result> {
+    for (;;) {
+      const giveBack = await this.#takeRoom();
+      try {
+        return await statement();
+      } catch (error) {
+        this.#growOrThrow(error);
+      } finally {
+        await giveBack();
+      }
+    }
+  }
+
+  #growOrThrow(error: unknown): void {
+    if (!(error instanceof OutOfMemoryError) || this.#hasOutgrownAllowance) throw error;
+    this.#hasOutgrownAllowance = true;
+  }
+
+  /** Takes the large allowance if this engine needs it, and gives the function that returns it. */
+  async #takeRoom(): Promise<() => Promise<void>> {
+    if (!this.#hasOutgrownAllowance) return async () => {};
+    const endTurn = await takeLargeTurn(this.#signal);
+    const giveBack = async (): Promise<void> => {
+      // This spills the engine's tables. If it cannot, their memory is freed when the attempt ends.
+      await this.#allow({ ...this.#allowance, threads: 1 }).catch(() => {});
+      endTurn();
+    };
+    await this.#allow(largeAllowance()).catch((error: unknown) => giveBack().then(() => Promise.reject(error)));
+    return giveBack;
   }
 
   #query<Result>(sql: string, query: () => Promise<Result>): Promise<Result> {
@@ -134,8 +219,9 @@ export class Engine {
   async #explain(sql: string, message: string): Promise<Error> {
     if (/^(IO Error|[^'"]*No space left)/.test(message)) return new TransientError(message);
     const [, kind = 'Error', said = ''] = /^([A-Za-z ]+ Error): (.*)/s.exec(message) ?? [];
+    if (kind === 'Out of Memory Error') return new OutOfMemoryError();
     const isRaisedConstant = [sql, ...this.#macros].some((text) => text.includes(`error(${literal(said)})`));
-    if (isRaisedConstant || kind === 'Out of Memory Error') return new QueryError(message);
+    if (isRaisedConstant) return new QueryError(message);
     // What fails again without being run is a fault of the statement.
     const fault = await this.#connection.prepare(sql).then((prepared) => prepared.destroySync(), messageOf);
     if (fault === message) return new QueryError(message);

@@ -2,6 +2,7 @@
 import type { Column, ColumnType } from '../../workflows/definition/column-types.js';
 import { type Chunk, fieldName } from './chunk.js';
 import { type Conversion, convert, withShortcut } from './conversion.js';
+import { MANY_COLUMNS } from './memory.js';
 import { explainRefusal } from './reasons.js';
 import { identifier, sqlType } from './sql.js';
 
@@ -45,14 +46,41 @@ interface Step extends Conversion {
   readonly column: ProjectedColumn;
   /** Names the incoming value. */
   readonly value: string;
+  /** A list of converted values that this step takes its own from, and the SQL that makes it. */
+  readonly list?: { readonly name: string; readonly sql: string };
 }
 
+const conversionOf = (value: string, column: ProjectedColumn): Conversion =>
+  convert(value, column.from?.type ?? column.type, column.type, column.format);
+
 function steps(projection: Projection): Step[] {
-  return projection.map((column, index) => ({
-    column,
-    value: slot(index),
-    ...convert(slot(index), column.from?.type ?? column.type, column.type, column.format),
-  }));
+  const all = projection.map((column, index) => ({ column, value: slot(index), ...conversionOf(slot(index), column) }));
+  return all.length > MANY_COLUMNS ? convertedInLists(all) : all;
+}
+
+/**
+ * Each operation in a query takes memory, and a date's conversion about a megabyte in all. So columns that convert
+ * alike go through one conversion, as a list.
+ */
+function convertedInLists(all: readonly Step[]): Step[] {
+  const groups = new Map<string, Step[]>();
+  for (const step of all.filter(({ refused }) => refused)) {
+    const { from, type } = step.column;
+    const key = `${sqlType(from?.type ?? type)} ${conversionOf('_value', step.column).sql}`;
+    groups.set(key, [...(groups.get(key) ?? []), step]);
+  }
+  const listed = new Map<string, Step>();
+  for (const members of groups.values()) {
+    const [{ column, value }] = members as [Step];
+    const values = members.map((member) => member.value).join(', ');
+    const list = {
+      name: `${value}_list`,
+      sql: `list_transform([${values}], lambda _value: ${conversionOf('_value', column).sql})`,
+    };
+    for (const [index, { shortcut: _, ...step }] of members.entries())
+      listed.set(step.value, { ...step, list, sql: `${list.name}[${index + 1}]` });
+  }
+  return all.map((step) => listed.get(step.value) ?? step);
 }
 
 /** Each incoming value, and beside it its shortcut's cast: DuckDB would repeat a cast in each branch of a CASE. */
@@ -61,7 +89,8 @@ function withCasts(columns: readonly Step[], carried: readonly string[], rows: s
     ({ column, value }) => `${column.from?.sql ?? `NULL::${sqlType(column.type)}`} AS ${value}`,
   );
   const casts = columns.flatMap(({ shortcut, value }) => (shortcut ? [`${shortcut.cast} AS ${value}_cast`] : []));
-  return select(['*', ...casts], select([...carried, ...incoming], rows));
+  const lists = [...new Set(columns.flatMap(({ list }) => list ?? []))].map(({ name, sql }) => `${sql} AS ${name}`);
+  return select(['*', ...casts, ...lists], select([...carried, ...incoming], rows));
 }
 
 /** `guard` wraps the part of the conversion that can give NULL for a bad value. */

@@ -2,12 +2,13 @@ import { rm } from 'node:fs/promises';
 import type { Column } from '../../workflows/definition/column-types.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { sum } from '../../workflows/definition/units.js';
-import type { Chunk, Origin, Reject } from './chunk.js';
+import { type Chunk, NOWHERE, type Reject } from './chunk.js';
 import type { EncodedFile } from './encoding.js';
 import { type Engine, QueryError } from './engine.js';
 import { fromFields, inspectingSelects, type Projection, quickSelect } from './projection.js';
 
-const NOWHERE: Origin = { file: null, line: null, offset: null, length: null, data: '' };
+const REJECTS_PER_BATCH = 2048;
+const CHARACTERS_PER_BATCH = 2 ** 23;
 
 export interface Sieve {
   readonly engine: Engine;
@@ -20,9 +21,23 @@ export interface Sieve {
   readonly reject: (rejects: readonly Reject[]) => Promise<boolean>;
 }
 
+/** Hands rejects over in batches that are small in number and in size. Answers whether all of them were wanted. */
+async function handOver(rejects: AsyncIterable<Reject> | Iterable<Reject>, take: Sieve['reject']): Promise<boolean> {
+  let batch: Reject[] = [];
+  let characters = 0;
+  for await (const reject of rejects) {
+    characters += reject.data.length;
+    if (batch.push(reject) < REJECTS_PER_BATCH && characters < CHARACTERS_PER_BATCH) continue;
+    if (!(await take(batch))) return false;
+    [batch, characters] = [[], 0];
+  }
+  return take(batch);
+}
+
 /** Writes a chunk's good rows and sets its bad ones aside. A clean chunk takes one pass; only a failure finds positions. */
 export async function sift(chunk: Chunk, sieve: Sieve): Promise<readonly EncodedFile[]> {
   const projections = [fromFields(chunk, sieve.columns), ...(sieve.projection ? [sieve.projection] : [])];
+  await sieve.engine.sizeFor(Math.max(...projections.map(({ length }) => length)));
   if (chunk.quick) {
     try {
       const files = await sieve.write(quickSelect(chunk, chunk.quick.select, projections));
@@ -35,28 +50,24 @@ export async function sift(chunk: Chunk, sieve: Sieve): Promise<readonly Encoded
   }
   const inspection = await chunk.inspect();
   const { bad, good, faults } = inspectingSelects(chunk, inspection.select, projections, !inspection.locatesData);
-  let pending: Reject[] = [];
-  for (const reject of inspection.rejects) {
-    if (pending.push(reject) < 2048) continue;
-    if (!(await sieve.reject(pending))) return [];
-    pending = [];
-  }
-  if (!(await sieve.reject(pending))) return [];
   let badRows = 0;
-  for await (const rows of sieve.engine.stream(bad)) {
-    badRows += rows.length;
-    const rejects = rows.map(([row, index, value, data]): Reject => {
-      const fault = faults[Number(index)];
-      return {
-        ...NOWHERE,
-        data: String(data),
-        ...inspection.locate?.(Number(row)),
-        column: fault?.column ?? null,
-        reason: fault?.reason(String(value)) ?? '',
-      };
-    });
-    if (!(await sieve.reject(rejects))) return [];
+  async function* refused(): AsyncGenerator<Reject> {
+    for await (const rows of sieve.engine.stream(bad, { isRepeatable: true })) {
+      badRows += rows.length;
+      for (const [row, index, value, data] of rows) {
+        const fault = faults[Number(index)];
+        yield {
+          ...NOWHERE,
+          data: String(data),
+          ...inspection.locate?.(Number(row)),
+          column: fault?.column ?? null,
+          reason: fault?.reason(String(value)) ?? '',
+        };
+      }
+    }
   }
+  for (const rejects of [inspection.rejects, inspection.streamedRejects ?? [], refused()])
+    if (!(await handOver(rejects, sieve.reject))) return [];
   const files = await sieve.write(good);
   const accounted = badRows + sum(files, (file) => file.rows);
   if (accounted !== (inspection.rows ?? accounted)) {

@@ -4,12 +4,13 @@ import type { Check } from '../../workflows/definition/job.js';
 import { counted, formatCount } from '../../workflows/definition/units.js';
 import type { Context } from '../context.js';
 import type { RejectWriter } from '../ledger/rejects.js';
-import type { StagedRows } from '../rows/chunk.js';
+import { NOWHERE, type StagedRows } from '../rows/chunk.js';
 import { Engine } from '../rows/engine.js';
 import { identifier } from '../rows/sql.js';
 import { bindSelect, exposeInput } from '../rows/transforms/user-sql.js';
 
 const OFFENDERS_KEPT = 1000;
+const OFFENDER_CHARACTERS_KEPT = 2 ** 26;
 
 export function requireCheckedColumns(checks: readonly Check[], columns: readonly { readonly name: string }[]): void {
   const missing = checks
@@ -18,6 +19,20 @@ export function requireCheckedColumns(checks: readonly Check[], columns: readonl
   if (missing === undefined) return;
   const names = columns.map(({ name }) => name).join(', ');
   throw new PermanentError(`A check names the column ${missing}, but the rows have ${names}.`);
+}
+
+/** As many of a query's rows as are worth keeping, in JSON. A LIMIT would have DuckDB gather them all, however large. */
+async function firstRows(engine: Engine, select: string): Promise<string[]> {
+  const found: string[] = [];
+  let characters = 0;
+  const asJson = `SELECT to_json("__ row")::VARCHAR FROM (${select}) AS "__ row"`;
+  for await (const rows of engine.stream(asJson, { isRepeatable: true })) {
+    for (const data of rows.map(([json]) => String(json))) {
+      characters += data.length;
+      if (found.push(data) === OFFENDERS_KEPT || characters > OFFENDER_CHARACTERS_KEPT) return found;
+    }
+  }
+  return found;
 }
 
 /** Runs every check, keeps some of the rows that offend, and says what failed. */
@@ -30,6 +45,7 @@ export async function runChecks(
 ): Promise<string[]> {
   requireCheckedColumns(checks, input.columns);
   const engine = await Engine.open(context);
+  await engine.sizeFor(input.columns.length, input.bytesPerRow);
   await exposeInput(engine, input, [], context);
   const failures: string[] = [];
 
@@ -37,13 +53,8 @@ export async function runChecks(
     const [total] = await engine.rows(`SELECT count(*) AS count FROM (${select})`);
     if (total?.count === 0n) return;
     failures.push(`${reason} (${counted(Number(total?.count), 'row')})`);
-    const found = await engine.rows(
-      `SELECT to_json("__ row")::VARCHAR AS data FROM (${select} LIMIT ${OFFENDERS_KEPT}) AS "__ row"`,
-    );
-    const nowhere = { file: null, line: null, offset: null, length: null };
-    await offenders.add(
-      found.map(({ data }) => ({ ...nowhere, column: name, reason: `Check failed: ${reason}.`, data: String(data) })),
-    );
+    const found = await firstRows(engine, select);
+    await offenders.add(found.map((data) => ({ ...NOWHERE, column: name, reason: `Check failed: ${reason}.`, data })));
   };
 
   for (const { minRows = 0, maxRows = Infinity, unique, notNull = [], sql } of checks) {
@@ -55,7 +66,7 @@ export async function runChecks(
         .map((name) => `input.${identifier(name)} IS NOT DISTINCT FROM repeated.${identifier(name)}`)
         .join(' AND ');
       await expectNone(
-        `SELECT input.* FROM input JOIN (SELECT ${key} FROM input GROUP BY ALL HAVING count(*) > 1) AS repeated ON ${same}`,
+        `SELECT input.* FROM input SEMI JOIN (SELECT ${key} FROM input GROUP BY ALL HAVING count(*) > 1) AS repeated ON ${same}`,
         unique.length === 1 ? (unique[0] ?? null) : null,
         `${unique.join(', ')} must be unique`,
       );

@@ -120,7 +120,9 @@ export async function encode(attempt: Attempt, ref: PlanRef, stages: Stages): Pr
   const shape = shapeOf(step, plan);
   const rows = await fetchRows(staging, stages.at(-1) ?? [], shape.columns);
   const names = written(shape.columns).map(({ name }) => identifier(name));
-  const output = encodingContext(await Engine.open(step.context), await staging.workspace());
+  const engine = await Engine.open(step.context);
+  await engine.sizeFor(rows.columns.length, rows.bytesPerRow);
+  const output = encodingContext(engine, await staging.workspace());
   const files = await shape.encode(`SELECT ${names.join(', ')} FROM (${rows.select})`, output);
   return putPayload(staging, plan, await keepFiles(staging, files, shape), countsOf(stages));
 }

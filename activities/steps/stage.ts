@@ -52,7 +52,9 @@ export async function fetchRows(
   columns: StagedRows['columns'],
 ): Promise<StagedRows> {
   const files = (await readManifests(staging, results)).flatMap((manifest) => manifest.files);
-  return stagedRows(await mapConcurrently(files, (file) => staging.localFile(file), 4), columns);
+  const paths = await mapConcurrently(files, (file) => staging.localFile(file), 4);
+  const bytesPerRow = files.reduce((most, { size, rows }) => Math.max(most, size / rows), 0);
+  return { ...stagedRows(paths, columns), bytesPerRow };
 }
 
 interface StageWork {
@@ -107,7 +109,8 @@ async function runStage(work: StageWork, stage: number, chunks: AsyncIterable<Ch
   await staging.put(manifest, {
     files,
     rejects: await rejects.finish(),
-    firstReject: rejects.first,
+    // Its row may be megabytes long, and is among the rejects.
+    firstReject: rejects.first && { ...rejects.first, data: '', raw: undefined },
   } satisfies Manifest);
   return { manifest, rows: sum(files, (file) => file.rows), rejected: rejects.count, overLimit: rejects.count > limit };
 }
@@ -128,6 +131,7 @@ export async function transform(
   const work = await prepare(attempt, ref);
   const { step, staging, plan, engine, workspace } = work;
   const input = await fetchRows(staging, inputs, plan.columns[index] ?? []);
+  await engine.sizeFor(input.columns.length, input.bytesPerRow);
   const opened = await openTransform(step.options.transform[index] ?? {}, step.spec.files ?? {});
   return runStage(work, index + 1, opened.run(input, { ...step.context, engine, workspace }));
 }

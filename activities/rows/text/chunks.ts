@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { STRING } from '../../../workflows/definition/column-types.js';
 import type { Context } from '../../context.js';
 import type { Chunk } from '../chunk.js';
+import { LARGE_ROW_BYTES } from '../memory.js';
 import { inspectText } from './inspect.js';
 import type { TextInput, TextLayout } from './layout.js';
 import type { Survey } from './parser.js';
@@ -15,6 +16,10 @@ import { type Segment, type Stretch, segments } from './segments.js';
 export const CHUNK_BYTES = 64 * 2 ** 20;
 /** Inspection takes memory for each record, however short. */
 const CHUNK_RECORDS = 2 ** 22;
+/** DuckDB takes all of a chunk of large records at once, and an encoder may need ten times their size. */
+const LARGE_RECORDS_CHUNK_BYTES = 16 * 2 ** 20;
+
+const hasLargeRecords = ({ length, records }: Survey): boolean => length > records * LARGE_ROW_BYTES;
 
 /** A chunk whose bytes are being gathered in scratch files. */
 class Draft {
@@ -22,6 +27,7 @@ class Draft {
   readonly #stretches: StoredStretch[] = [];
   bytes: number = 0;
   records: number = 0;
+  #bytesOfLargeRecords: number = 0;
   #crlfRecords: number = 0;
   #longestRecord: number = 0;
   #isRegular: boolean = true;
@@ -57,6 +63,12 @@ class Draft {
     this.#note({ ...survey, name, offset, line, padding });
   }
 
+  isFull(maxBytes: number): boolean {
+    return (
+      this.bytes >= maxBytes || this.records >= CHUNK_RECORDS || this.#bytesOfLargeRecords >= LARGE_RECORDS_CHUNK_BYTES
+    );
+  }
+
   async finish(signal: AbortSignal): Promise<Chunk> {
     const { layout, paths } = this;
     const shape = { fields: layout.values.map(() => STRING), hasProblemColumn: layout.problem !== undefined };
@@ -84,6 +96,7 @@ class Draft {
     this.#stretches.push({ ...stretch, start: this.bytes });
     this.bytes += stretch.length;
     this.records += stretch.records;
+    if (hasLargeRecords(stretch)) this.#bytesOfLargeRecords += stretch.length;
     this.#crlfRecords += stretch.crlfRecords;
     this.#isRegular &&= stretch.isRegular && (this.#crlfRecords === 0 || this.#crlfRecords === this.records);
   }
@@ -99,7 +112,8 @@ async function* drafts(
   let draft: Draft | undefined;
   for await (const input of inputs) {
     const { layout, survey } = input;
-    const isSurveyed = survey !== undefined && survey.length <= maxBytes && survey.records <= CHUNK_RECORDS;
+    const isSurveyed =
+      survey !== undefined && survey.length <= maxBytes && survey.records <= CHUNK_RECORDS && !hasLargeRecords(survey);
     if (draft && (isSurveyed || !isDeepStrictEqual(draft.layout, layout))) {
       yield draft;
       draft = undefined;
@@ -111,7 +125,7 @@ async function* drafts(
     }
     for await (const segment of segments(input)) {
       context.signal.throwIfAborted();
-      if (draft && (draft.bytes >= maxBytes || draft.records >= CHUNK_RECORDS)) {
+      if (draft?.isFull(maxBytes)) {
         yield draft;
         draft = undefined;
       }

@@ -6,7 +6,7 @@ import { PermanentError } from '../../../workflows/definition/errors.js';
 import { type ScriptOptions, shippedName } from '../../../workflows/definition/transforms.js';
 import { formatDuration } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
-import type { Reject, RowContext, StagedRows } from '../chunk.js';
+import { NOWHERE, type Reject, type RowContext, type StagedRows } from '../chunk.js';
 import { copyLines } from '../encoding.js';
 import { textChunks } from '../text/chunks.js';
 import type { TextInput } from '../text/layout.js';
@@ -15,7 +15,6 @@ import { rejectsChunk } from './rejects-chunk.js';
 import { runScript } from './script-process.js';
 import { type InputFault, inputFaults, inputLine, outputLayout } from './script-protocol.js';
 
-const REJECTS_PER_CHUNK = 10_000;
 const SHORTEST_SECRET = 3;
 const READ_BYTES = 2 ** 20;
 /** Node's timers fire at once beyond this. */
@@ -40,16 +39,14 @@ async function* faultyRows(
   faults: readonly InputFault[],
   faultIndex: string,
   { engine }: RowContext,
-): AsyncGenerator<Reject[]> {
-  await engine.run(`CREATE TEMP TABLE faulty AS SELECT ${faultIndex} AS fault, to_json("__ row")::VARCHAR AS data
-    FROM (${input.select}) AS "__ row" WHERE ${faultIndex} IS NOT NULL`);
-  for (let start = 0; ; start += REJECTS_PER_CHUNK) {
-    const rows = await engine.rows(`FROM faulty WHERE rowid >= ${start} AND rowid < ${start + REJECTS_PER_CHUNK}`);
-    if (rows.length === 0) return;
-    yield rows.map(({ fault, data }) => {
+): AsyncGenerator<Reject> {
+  const faulty = `SELECT ${faultIndex}, to_json("__ row")::VARCHAR FROM (${input.select}) AS "__ row"
+    WHERE ${faultIndex} IS NOT NULL`;
+  for await (const rows of engine.stream(faulty, { isRepeatable: true })) {
+    for (const [fault, data] of rows) {
       const { column, reason } = faults[Number(fault)] as InputFault;
-      return { file: null, line: null, offset: null, length: null, column, reason, data: String(data) };
-    });
+      yield { ...NOWHERE, column, reason, data: String(data) };
+    }
   }
 }
 
@@ -150,9 +147,7 @@ export function scriptTransform(options: ScriptOptions, files: ShippedFiles): Tr
       );
       const [all] = await engine.rows(`SELECT count(*) AS count FROM (${input.select})`);
       if (sent.rows !== Number(all?.count)) {
-        for await (const rejects of faultyRows(input, faults, faultIndex, context)) {
-          yield rejectsChunk(options.output.length, rejects);
-        }
+        yield rejectsChunk(options.output.length, faultyRows(input, faults, faultIndex, context));
       }
 
       const outputs = await runProcesses(options, files, lines, context);

@@ -1,5 +1,5 @@
 import type { FileLayout } from '../../../../workflows/definition/connectors/file-writing.js';
-import { copyToFile, type EncodedFile, type EncodingContext } from '../../../rows/encoding.js';
+import { copyParquet, type EncodedFile, type EncodingContext } from '../../../rows/encoding.js';
 import type { Rule } from '../../../rows/projection.js';
 import { identifier } from '../../../rows/sql.js';
 import type { WrittenColumn } from './spelling.js';
@@ -20,11 +20,10 @@ export function fileFormat(options: FileLayout, signal: AbortSignal): FileFormat
   return {
     rules: () => [],
     write: (columns, select, context) =>
-      copyToFile(
+      copyParquet(
         `SELECT ${columns.map(({ name }) => identifier(name)).join(', ')} FROM (${select})`,
         context,
-        'parquet',
-        `FORMAT parquet, COMPRESSION ${codec}, write_timestamp_as_int96 ${int96}`,
+        `COMPRESSION ${codec}, write_timestamp_as_int96 ${int96}`,
       ),
   };
 }
