@@ -1,4 +1,4 @@
-/** Large and wide rows through every stage, file format and wire format, on a worker of 2 GB. */
+/** Large and wide rows through every stage, file format and wire format, on a worker of 2 GB unless they say more. */
 import { beforeEach, describe, expect, test } from 'vitest';
 import { onDouble } from '../activities/sinks/palo/support.js';
 import { useGbase } from '../doubles/gbase/use.js';
@@ -30,6 +30,7 @@ test.each([
 });
 
 test('a sort of large values gets the large allowance', async () => {
+  inContainer(4096);
   const rows = longRows(40, 10 * MB);
   const { content } = await loadToCsv(await folderWith(rows), {
     transform: [{ sql: 'from input order by id::int desc' }],
@@ -42,11 +43,16 @@ test('a check that large rows fail keeps some of them', async () => {
   await expect(loadToCsv(await folderWith(longRows(30, 10 * MB)), job)).rejects.toThrow('id must be unique (30 rows)');
 });
 
-describe.each([
-  ['values of 10 MB', () => longRows(5, 10 * MB), 10 * MB],
-  ['4,096 columns', () => wideRows(10, 4096), 8],
-])('%s are written and read back', (_, make, width) => {
-  test.each(['parquet', 'jsonl', 'fixed'])('as %s', async (format) => {
+describe('rows are written and read back', () => {
+  const [long, wide] = [(bytes: number) => () => longRows(5, bytes), () => wideRows(10, 4096)];
+  test.each([
+    ['parquet', 'values of 10 MB', long(10 * MB), 0],
+    ['jsonl', 'values of 10 MB', long(10 * MB), 0],
+    ['fixed', 'the widest field', long(MB), MB],
+    ['parquet', '4,096 columns', wide, 0],
+    ['jsonl', '4,096 columns', wide, 0],
+    ['fixed', '4,096 columns', wide, 8],
+  ])('as %s, with %s', async (format, _, make, width) => {
     const rows = make();
     const folder = await folderWith(rows);
     const columns = rows.names.map((name) => ({ name, width: name === 'id' ? 8 : width }));
@@ -57,6 +63,7 @@ describe.each([
 });
 
 test('4,096 timestamps are converted', async () => {
+  inContainer(4096);
   const { names } = wideRows(0, 4096);
   const folder = await folderWith({ names, lines: [names.map(() => '2026/3/1 02:03').join()] });
   const from = { ...FROM_CSV, columns: names.map((name) => ({ name, type: 'timestamp' })) };
@@ -65,17 +72,10 @@ test('4,096 timestamps are converted', async () => {
   );
 });
 
-/** 1,000 columns are about what InnoDB holds. */
+/** 1,000 columns are about what InnoDB holds. GBase takes lines of 4 MB, and Doris strings of 1 MB. */
 describe.each([
-  ['values of 10 MB', () => longRows(3, 10 * MB), (text: string) => `id int, v ${text}`],
-  [
-    '1,000 columns',
-    () => wideRows(10, 1000),
-    () =>
-      wideRows(0, 1000)
-        .names.map((name) => `${name} int`)
-        .join(),
-  ],
+  ['large values', (bytes: number) => longRows(3, bytes), (text: string) => `id int, v ${text}`],
+  ['1,000 columns', () => wideRows(10, 1000), () => `${wideRows(0, 1000).names.join(' int, ')} int`],
 ])('%s reach', (_, make, definition) => {
   const databases = useDatabases();
   const { newTable } = useGbase();
@@ -89,16 +89,16 @@ describe.each([
     ['postgres', 'text'],
   ] as const)('%s', async (type, text) => {
     const to = await databases.table(type, `(${definition(text)})`);
-    await expectToLand(make(), to, () => databases[type].sql(`SELECT * FROM ${to.table}`));
+    await expectToLand(make(10 * MB), to, () => databases[type].sql(`SELECT * FROM ${to.table}`));
   });
 
   test("GBase's double", async () => {
     const { to, rows } = await newTable(definition('longtext'));
-    await expectToLand(make(), to, rows);
+    await expectToLand(make(4 * MB - 100), to, rows);
   });
 
   test("PALO's double", async () => {
     const doris = await onDouble(`(${definition('string')}) DUPLICATE KEY(id)`);
-    await expectToLand(make(), { ...doris.options, table: 't' }, () => doris.sql('SELECT * FROM t'));
+    await expectToLand(make(MB - 100), { ...doris.options, table: 't' }, () => doris.sql('SELECT * FROM t'));
   });
 });

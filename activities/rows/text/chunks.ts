@@ -83,7 +83,7 @@ class Draft {
       lineEnd: this.#crlfRecords > 0 ? '\\r\\n' : '\\n',
       isNumbered: false,
       longestRecord: this.#longestRecord,
-      isSerial: false,
+      isSerial: this.#bytesOfLargeRecords > 0,
     });
     return { ...shape, quick: { select, rows: this.records }, inspect };
   }

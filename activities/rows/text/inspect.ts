@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { type FileHandle, open, writeFile } from 'node:fs/promises';
 import type { Inspection, Reject } from '../chunk.js';
+import { LARGE_ROW_BYTES } from '../memory.js';
 import { Charset } from './charset.js';
 import type { TextLayout } from './layout.js';
 import type { Parser } from './parser.js';
@@ -146,7 +147,7 @@ export async function inspectText(
       lineEnd: '\\n',
       isNumbered: true,
       longestRecord: inspector.transcript.longestRecord * (isDecoded ? UTF8_GROWTH : 1),
-      isSerial: inspector.transcript.spansLines,
+      isSerial: inspector.transcript.spansLines || inspector.transcript.longestRecord > LARGE_ROW_BYTES,
     }),
     rows: inspector.cursor.rows,
     hasRejects: inspector.cursor.flaws > 0,

@@ -14,7 +14,7 @@ interface CsvFile {
   readonly isNumbered: boolean;
   /** An upper bound, in bytes. */
   readonly longestRecord: number;
-  /** DuckDB's threads guess where records start, and fail on some that span lines. */
+  /** DuckDB's threads guess where records start, and fail on some that span lines or are megabytes long. */
   readonly isSerial: boolean;
 }
 

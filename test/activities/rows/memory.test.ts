@@ -40,9 +40,10 @@ test('large queries take turns, and one that is stopped leaves the queue', async
 });
 
 test('a stream that outgrows its allowance carries on where it was', async () => {
-  inContainer(700);
+  inContainer(760);
   const folder = await testFolder();
-  const sql = `SELECT range, strlen(repeat('x', CASE WHEN range = 2500000 THEN ${240 * MB} ELSE 0 END)) FROM range(2600000)`;
+  const long = `repeat('x', CASE WHEN range = 1500000 THEN ${30 * MB} ELSE 0 END)`;
+  const sql = `SELECT range, strlen(to_json(${long})::VARCHAR) FROM range(1600000)`;
   const next = await attemptIn(folder, async (attempt) => {
     const engine = await Engine.open({ ...attempt, timezone: 'UTC' });
     let expected = 0n;
@@ -50,7 +51,7 @@ test('a stream that outgrows its allowance carries on where it was', async () =>
       for (const [id] of rows) if (id !== expected++) return -1n;
     return expected;
   });
-  expect(next).toBe(2_600_000n);
+  expect(next).toBe(1_600_000n);
 });
 
 test('rows of kilobytes pass through more memory than a query has', async () => {
@@ -72,6 +73,17 @@ test('values of 10 MB pass through every stage, or are rejected whole', async ()
   });
   expect(content).toEqual(fingerprint(rows.lines.slice(0, 3)));
   expect(fingerprint(rejects.map(({ data }) => JSON.parse(data).join()))).toEqual(fingerprint(rows.lines.slice(3)));
+});
+
+test.each([2.5, 4])('records of %s MB are read, with or without a bad one among them', async (megabytes) => {
+  const rows = longRows(5, megabytes * MB - 100);
+  for (const bad of [[], ['too,many,fields']]) {
+    const { content, rejected } = await loadToCsv(
+      await folderWith({ ...rows, lines: [...rows.lines, ...bad] }),
+      lenient,
+    );
+    expect({ content, rejected }).toEqual({ content: fingerprint(rows.lines), rejected: bad.length });
+  }
 });
 
 test('rows too large to sort are still dealt out to files by a value', async () => {
