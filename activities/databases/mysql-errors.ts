@@ -1,4 +1,5 @@
 import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
+import { withDetail } from '../details.js';
 import { NoFreeConnectionError } from './connection-caps.js';
 import type { MysqlServer } from './mysql.js';
 import { CLEARTEXT_REFUSAL, TLS_REMEDY } from './tls.js';
@@ -12,6 +13,8 @@ const ACCESS_ERRORS = new Set([1044, 1045, 1142, 1143, 1227, 1370]);
 
 const [DATABASE_DENIED, LOGIN_DENIED, UNKNOWN_DATABASE, TLS_REQUIRED] = [1044, 1045, 1049, 3159];
 
+const SIGNALLED = 1644;
+
 const KEY_REFUSAL =
   "the login needs the server's RSA key, and serverKey: false forbids asking for it. Set serverKey to a copy of its public_key.pem, or set tls.";
 
@@ -21,13 +24,21 @@ export const withoutMysqlValues = (message: string): string =>
     .replace(/^(Duplicate entry|.*? value:?|Invalid .*? string:) '(?:.*'(?= for (?:key|column|function) )|.*)/s, '$1 …')
     .replace(/(no partition for value) .*/s, '$1 …');
 
+/** A trigger's own message may be made from the row. */
+function isFromTrigger(error: unknown): boolean {
+  const { errno, sql = '' } = error as { errno?: number; sql?: string };
+  return errno === SIGNALLED && /^\s*(INSERT|LOAD|REPLACE|UPDATE|DELETE)\b/i.test(sql);
+}
+
 const located = (text: string, { host, port }: MysqlServer): string => `${host}:${port}: ${text}`;
 
 /** What the server refused is permanent, bar a few refusals that pass. A broken connection is transient. */
 export function classifyMysqlError(error: unknown, server: MysqlServer): Error {
   if (error instanceof PermanentError || error instanceof TransientError) return error;
   const { errno = 0, sqlState } = error as { errno?: number; sqlState?: string };
-  const message = located(withoutMysqlValues(messageOf(error)), server);
+  const said = messageOf(error);
+  const shown = isFromTrigger(error) ? 'A trigger refused a row' : withoutMysqlValues(said);
+  const message = located(shown, server);
   if (ACCESS_ERRORS.has(errno)) return new PermanentError(`${message}. Grant ${server.user} the privilege.`);
   if (/LOCAL INFILE command|requested the local file/.test(message)) {
     return new PermanentError(
@@ -35,7 +46,8 @@ export function classifyMysqlError(error: unknown, server: MysqlServer): Error {
     );
   }
   const isRefusal = sqlState !== undefined && errno !== 0 && !PASSING_ERRORS.has(errno);
-  return isRefusal ? new PermanentError(message) : new TransientError(message);
+  const classified = isRefusal ? new PermanentError(message) : new TransientError(message);
+  return shown === said ? classified : withDetail(classified, { title: "The server's message", text: said });
 }
 
 function loginRemedy(error: unknown, { tls, serverKey, user }: MysqlServer): string | undefined {

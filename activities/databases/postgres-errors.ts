@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
+import { withDetail } from '../details.js';
 import { NoFreeConnectionError } from './connection-caps.js';
 import type { PostgresServer } from './postgres.js';
 import { TLS_REMEDY } from './tls.js';
@@ -8,8 +9,10 @@ import { TLS_REMEDY } from './tls.js';
 const PASSING_STATES = /^(08|40|53|57|58|55P03|55006|25006|25P03)/;
 const [NO_PRIVILEGE, UNKNOWN_DATABASE, TOO_MANY_CONNECTIONS, PROTOCOL_VIOLATION] = ['42501', '3D000', '53300', '08P01'];
 
-/** Rows must stay out of Temporal's history, so the error's detail is dropped, and so is a value that it quotes. */
-function describeRefusal({ code = '', message, where = '' }: pg.DatabaseError): string {
+/** Rows must stay out of Temporal's history, so this leaves out a quoted value, and what a function or trigger says. */
+function describeRefusal({ code = '', message, where = '', routine }: pg.DatabaseError): string {
+  const [, raiser] = routine === 'exec_stmt_raise' ? (/^PL\/pgSQL function (\S+)\(/.exec(where) ?? []) : [];
+  if (raiser) return `The function ${raiser} raised an error`;
   const [, column] = /^COPY .*?, line \d+, column (.*?): "/m.exec(where) ?? [];
   const text = code.startsWith('22') ? message.replace(/".*"/s, '…') : message;
   return column === undefined ? text : `${text}, in column ${column}`;
@@ -26,9 +29,10 @@ export function classifyPostgresError(error: unknown, server: PostgresServer): E
   const message = describe(error, server);
   if (!(error instanceof pg.DatabaseError) || PASSING_STATES.test(error.code ?? '')) return new TransientError(message);
   if (error.routine === 'check_enable_rls') return new RowSecurityError(message);
-  return new PermanentError(
-    error.routine === 'aclcheck_error' ? `${message}. Grant ${server.user} the privilege.` : message,
-  );
+  if (error.routine === 'aclcheck_error') return new PermanentError(`${message}. Grant ${server.user} the privilege.`);
+  const text = [error.message, error.detail, error.where].filter(Boolean).join('\n');
+  const refusal = new PermanentError(message);
+  return text === describeRefusal(error) ? refusal : withDetail(refusal, { title: "The server's message", text });
 }
 
 function loginRemedy(error: unknown, { user }: PostgresServer): string | undefined {

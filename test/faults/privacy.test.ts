@@ -5,6 +5,7 @@ import proto from '@temporalio/proto';
 import { describe, expect, test } from 'vitest';
 import { readDeployment } from '../../worker/deployment.js';
 import { startWebhook } from '../doubles/webhook.js';
+import { useDatabases } from '../support/databases.js';
 import { filesUnder, testFolder } from '../support/folder.js';
 import { loadDirectly } from '../support/steps.js';
 import { useCluster } from './cluster.js';
@@ -50,6 +51,7 @@ describe('other accounts', () => {
 describe("a row's value", () => {
   const MARKER = 'marker5e1f';
   const cluster = useCluster({ workers: 1 });
+  const databases = useDatabases();
   const script = (text: string, type = 'string') => ({
     transform: [{ script: { run: ['sh', '-c', text], output: [{ name: 'a', type }] } }],
   });
@@ -66,6 +68,21 @@ describe("a row's value", () => {
     unique: { checks: [{ unique: ['a'] }] },
   };
 
+  /** Tables that refuse the rows, in words that quote them. */
+  async function refusingTables() {
+    const tables = {
+      'mysql-key': await databases.table('mysql', '(a varchar(20) PRIMARY KEY)'),
+      'postgres-key': await databases.table('postgres', '(a text PRIMARY KEY)'),
+      'mysql-trigger': await databases.table('mysql', '(a varchar(20))'),
+      'postgres-trigger': await databases.table('postgres', '(a text)'),
+    };
+    await databases.mysql.sql(`CREATE TRIGGER refuse BEFORE INSERT ON ${tables['mysql-trigger'].table} FOR EACH ROW
+      BEGIN SET @a = NEW.a; SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = @a; END`);
+    await databases.postgres.sql(`CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''%'', NEW.a; END';
+      CREATE TRIGGER refuse BEFORE INSERT ON ${tables['postgres-trigger'].table} FOR EACH ROW EXECUTE PROCEDURE refuse()`);
+    return Object.fromEntries(Object.entries(tables).map(([name, to]) => [name, { to: { ...to, mode: 'append' } }]));
+  }
+
   test('is in no history, failure, log or alert, and is where the failure says', async () => {
     const { project, loadline } = cluster;
     const webhook = await startWebhook();
@@ -75,7 +92,8 @@ describe("a row's value", () => {
     });
     await project.write('jobs/in.csv', `a\n${MARKER}\n${MARKER}\n`);
     const load = { from: { type: 'file', path: 'in.csv' }, to: { type: 'stdout' } };
-    const steps = Object.entries({ ...WITH_DETAIL, ...WITH_REJECTS }).map(([name, step]) => [
+    const withDetail = { ...WITH_DETAIL, ...(await refusingTables()) };
+    const steps = Object.entries({ ...withDetail, ...WITH_REJECTS }).map(([name, step]) => [
       name,
       { ...load, ...step },
     ]);
@@ -84,8 +102,10 @@ describe("a row's value", () => {
 
     const outcomes = JSON.parse(stdout).steps;
     for (const [name] of steps) expect(outcomes[name as string].status).toBe('failed');
-    for (const name of Object.keys(WITH_DETAIL)) {
+    // MySQL reports a duplicate as a warning, of which only the words around the value are kept.
+    for (const name of Object.keys(withDetail).filter((step) => step !== 'mysql-key')) {
       const [, path = ''] = / is in (.*)$/.exec(outcomes[name].error.message) ?? [];
+      expect(path, outcomes[name].error.message).not.toBe('');
       expect(await readFile(path, 'utf8'), name).toContain(MARKER);
     }
     expect(webhook.requests).toHaveLength(1);

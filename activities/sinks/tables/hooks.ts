@@ -20,7 +20,7 @@ export async function runBefore(
     await context.fence();
     await session.execute(sql).catch((error: unknown) => {
       if (!(error instanceof PermanentError)) throw error;
-      throw new PermanentError(`Statement ${index + 1} of before was refused: ${messageOf(error)}`);
+      throw new PermanentError(`Statement ${index + 1} of before was refused: ${messageOf(error)}`, { cause: error });
     });
   }
 }
@@ -47,6 +47,7 @@ export async function runAfter(
       await journal.put(note, 'refused' satisfies Progress);
       throw new PermanentError(
         `The rows have landed, but statement ${index + 1} of after was refused: ${messageOf(error).replace(/\.$/, '')}. Retry the run once the server would take it, or skip it with loadline resolve ${context.run.id} --landed.`,
+        { cause: error },
       );
     }
     await journal.put(note, 'done' satisfies Progress);

@@ -241,7 +241,7 @@ class TransactionalSink implements Sink<Table, string> {
       const effect = before.length > 0 ? 'No row was loaded, but before has run' : 'The table is unchanged';
       const message = messageOf(error).replace(/\.$/, '');
       const remedy = /no partition (of|for)/.test(message) ? ' Create the partition, by hand or in before.' : '';
-      throw new PermanentError(`${message}.${remedy} ${effect}.`);
+      throw new PermanentError(`${message}.${remedy} ${effect}.`, { cause: error });
     }
   }
 
