@@ -40,6 +40,7 @@ export class Engine {
     connection: DuckDBConnection,
     signal: AbortSignal,
     allowance: Allowance,
+    /** Where it spills. Its statements may use files here even once it is confined. */
     readonly scratchFolder: string,
   ) {
     this.#allowance = allowance;
