@@ -4,6 +4,7 @@ import type { Rule } from '../../rows/projection.js';
 import { literal } from '../../rows/sql.js';
 import {
   FOUR_DIGIT_YEAR,
+  JSON_NUMBERS_FIT,
   matching,
   secondDecimals,
   secondDecimalsInText,
@@ -141,7 +142,7 @@ export function mysqlStoredType({ declared, charset = '' }: TableColumn): Stored
     case 'set':
       return { type: STRING, rules: [members(kind, declared)] };
     case 'json':
-      return { type: STRING, rules: [VALID_JSON] };
+      return { type: STRING, rules: [VALID_JSON, JSON_NUMBERS_FIT] };
     case 'uuid':
     case 'inet4':
     case 'inet6':

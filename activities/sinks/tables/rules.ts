@@ -14,6 +14,17 @@ export const VALID_JSON: Rule = {
   reason: 'The value is not JSON.',
 };
 
+const significantDigits = (number: string): string => `trim(regexp_replace(${number}, '[eE].*|[-.]', '', 'g'), '0')`;
+
+/** MySQL's json keeps a number as a 64-bit integer or as a double, and rounds any other without a warning. */
+export const JSON_NUMBERS_FIT: Rule = {
+  broken: (value) => `regexp_matches(${value}, '[\\d.]{16}') AND len(list_filter(
+    regexp_extract_all(regexp_replace(${value}, ${JSON_STRING}, '0', 'g'), '-?[\\d.]{16,}([eE][+-]?\\d+)?'),
+    lambda number: (regexp_matches(number, '[.eE]') OR (TRY_CAST(number AS BIGINT) IS NULL AND TRY_CAST(number AS UBIGINT) IS NULL))
+      AND ${significantDigits('number')} <> ${significantDigits('TRY_CAST(number AS DOUBLE)::VARCHAR')})) > 0`,
+  reason: "MySQL's json would round a number in the document. Use a text column, or quote the number.",
+};
+
 /** The bounds are SQL; `range` says them for people. */
 export function within(low: string | bigint, high: string | bigint, range: string = `${low} to ${high}`): Rule {
   return { broken: (value) => `${value} NOT BETWEEN ${low} AND ${high}`, reason: `The column holds ${range}.` };
