@@ -5,6 +5,7 @@
 import { type ColumnType, isInteger, isTemporal, isText, typeName } from '../../workflows/definition/column-types.js';
 import { toStrftime } from '../../workflows/definition/date-patterns.js';
 import { literal, sqlType } from './sql.js';
+import { inJobZone } from './time-zone.js';
 
 export interface Conversion {
   readonly sql: string;
@@ -18,6 +19,12 @@ export interface Conversion {
 interface Shortcut {
   readonly cast: string;
   readonly holds: (cast: string) => string;
+}
+
+/** What a conversion may know of the column that it is for. */
+interface Destination {
+  readonly name: string | undefined;
+  readonly format: string | undefined;
 }
 
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${literal(pattern)})`;
@@ -77,14 +84,19 @@ function asIso(text: string): string {
   );
 }
 
-function moment(text: string, type: 'TIMESTAMP' | 'TIMESTAMPTZ', format: string | undefined): string {
+const hasOffset = (format: string): boolean => toStrftime(format).includes('%z');
+
+function moment(text: string, type: 'TIMESTAMP' | 'TIMESTAMPTZ', { name, format }: Destination): string {
+  const as = (parsed: string, isInstant: boolean, isValid: string = `${parsed} IS NOT NULL`): string =>
+    isInstant === (type === 'TIMESTAMPTZ') ? `${parsed}::${type}` : inJobZone(`${parsed}::${type}`, isValid, name);
   if (format !== undefined) {
     // strptime takes a year of two digits for one in the first century, and knows words such as `epoch`.
     const hasYear = `regexp_matches(${text}, '\\d{${format.includes('yyyy') ? 4 : 1}}')`;
-    return `CASE WHEN ${hasYear} THEN try_strptime(trim(${text}), ${literal(toStrftime(format))})::${type} END`;
+    const parsed = `try_strptime(trim(${text}), ${literal(toStrftime(format))})`;
+    return `CASE WHEN ${hasYear} THEN ${as(parsed, hasOffset(format))} END`;
   }
-  const local = (iso: string): string => `TRY_CAST(${iso} AS TIMESTAMP)::${type}`;
-  const instant = (iso: string): string => `TRY_CAST(${iso} AS TIMESTAMPTZ)::${type}`;
+  const local = (iso: string): string => as(`TRY_CAST(${iso} AS TIMESTAMP)`, false, 'true');
+  const instant = (iso: string): string => as(`TRY_CAST(${iso} AS TIMESTAMPTZ)`, true, 'true');
   const isLocal = (iso: string): string => matches(iso, `${ISO_DATE}([T ]${CLOCK})?`);
   const isInstant = (iso: string): string => matches(iso, `${ISO_DATE}[T ]${CLOCK}${OFFSET}`);
   const iso = asIso(text);
@@ -94,11 +106,11 @@ function moment(text: string, type: 'TIMESTAMP' | 'TIMESTAMPTZ', format: string 
     WHEN starts_with(trim(${text}), '0000') THEN NULL
     WHEN ${isLocal(iso)} THEN ${local(iso)}
     WHEN ${isInstant(iso)} THEN ${instant(iso)}
-    WHEN regexp_matches(${text}, '\\d{4}') THEN try_strptime(trim(${text}), [${SPELLED_OUT}])::${type} END`;
+    WHEN regexp_matches(${text}, '\\d{4}') THEN ${as(`try_strptime(trim(${text}), [${SPELLED_OUT}])`, false)} END`;
 }
 
-function date(text: string, format: string | undefined): string {
-  return `list_transform([${moment(text, 'TIMESTAMP', format)}],
+function date(text: string, column: Destination): string {
+  return `list_transform([${moment(text, 'TIMESTAMP', column)}],
     lambda moment: CASE WHEN moment = moment::DATE THEN moment::DATE END)[1]`;
 }
 
@@ -115,7 +127,7 @@ function shortcutFor(text: string, type: ColumnType, format: string | undefined)
   return { cast, holds: (value) => `${text} LIKE '____-__-__ __:__:__' AND ${value} >= TIMESTAMP '1000-01-01'` };
 }
 
-function fromText(text: string, type: ColumnType, format: string | undefined): string {
+function fromText(text: string, type: ColumnType, column: Destination): string {
   switch (type.kind) {
     case 'string':
       return text;
@@ -130,21 +142,24 @@ function fromText(text: string, type: ColumnType, format: string | undefined): s
     case 'double':
       return floatingPoint(text, type);
     case 'date':
-      return date(text, format);
+      return date(text, column);
     case 'timestamp':
-      return moment(text, 'TIMESTAMP', format);
+      return moment(text, 'TIMESTAMP', column);
     case 'timestamptz':
-      return moment(text, 'TIMESTAMPTZ', format);
+      return moment(text, 'TIMESTAMPTZ', column);
     default:
       return exactNumber(text, type);
   }
 }
 
 /** The canonical text of a value, or a date's text in `format`. Binary that is not UTF-8 has none, and gives NULL. */
-export function toText(value: string, type: ColumnType, format?: string): string {
+export function toText(value: string, type: ColumnType, format?: string, name?: string): string {
   if (isText(type)) return value;
   if (type.kind === 'binary') return `TRY(decode(${value}))`;
-  if (format !== undefined && isTemporal(type)) return `strftime(${value}, ${literal(toStrftime(format))})`;
+  if (format !== undefined && isTemporal(type)) {
+    const text = `strftime(${value}, ${literal(toStrftime(format))})`;
+    return (type.kind === 'timestamptz') === hasOffset(format) ? text : inJobZone(text, `${value} IS NOT NULL`, name);
+  }
   if (type.kind !== 'timestamptz') return `${value}::VARCHAR`;
   // DuckDB prints an offset without its seconds, which some zones had until 1972. Such an instant is given in UTC.
   return `CASE WHEN ${value} >= '1973-01-01 00:00:00Z' OR NOT isfinite(${value})
@@ -171,7 +186,7 @@ function widens(from: ColumnType, to: ColumnType): boolean {
 }
 
 /** Between two types that are not text, a value travels as its canonical text. */
-function fromValue(value: string, from: ColumnType, to: ColumnType, format: string | undefined): string {
+function fromValue(value: string, from: ColumnType, to: ColumnType, column: Destination): string {
   const cast = `TRY_CAST(${value} AS ${sqlType(to)})`;
   // A time of day that the zone's clocks skipped has no instant.
   if (isTemporal(from) && to.kind === 'timestamptz') return `CASE WHEN ${cast}::TIMESTAMP = ${value} THEN ${cast} END`;
@@ -179,28 +194,39 @@ function fromValue(value: string, from: ColumnType, to: ColumnType, format: stri
   if (exactDigits(from) && exactDigits(to)) {
     return `CASE WHEN TRY_CAST(${cast} AS ${sqlType(from)}) = ${value} THEN ${cast} END`;
   }
-  const text = toText(from.kind === 'boolean' && exactDigits(to) ? `${value}::INT` : value, from, format);
+  const text = toText(
+    from.kind === 'boolean' && exactDigits(to) ? `${value}::INT` : value,
+    from,
+    column.format,
+    column.name,
+  );
   if ((to.kind === 'float' || to.kind === 'double') && from.kind !== 'binary' && !isTemporal(from)) {
     const nearest = `TRY_CAST(${text} AS ${sqlType(to)})`;
-    const survives = `TRY_CAST(${nearest}::VARCHAR AS ${sqlType(from)}) = ${value}`;
+    const gives = (digits: string): string => `TRY_CAST(${digits} AS ${sqlType(from)}) = ${value}`;
+    // MySQL shows a FLOAT(10,2) as 1234567.88, though the shortest text of that float is 1234567.9.
+    const atScale = from.kind === 'decimal' && to.kind === 'float' && `printf('%.${from.scale}f', ${nearest}::DOUBLE)`;
+    const survives = [`${nearest}::VARCHAR`, ...(atScale ? [atScale] : [])].map(gives).join(' OR ');
     return from.kind === 'float' ? nearest : `CASE WHEN ${survives} THEN ${nearest} END`;
   }
   if ((from.kind === 'float' || from.kind === 'double') && exactDigits(to)) {
     const nearest = `TRY_CAST(${text} AS ${sqlType(to)})`;
     return `CASE WHEN TRY_CAST(${nearest}::VARCHAR AS ${sqlType(from)}) = ${value} THEN ${nearest} END`;
   }
-  return fromText(text, to, format);
+  return fromText(text, to, column);
 }
 
-/** `value` is used many times, so it should be a column or a constant. */
-export function convert(value: string, from: ColumnType, to: ColumnType, format?: string): Conversion {
-  if (widens(from, to)) return { sql: sqlType(from) === sqlType(to) ? value : `${value}::${sqlType(to)}` };
-  if (to.kind === 'string' && from.kind !== 'binary') return { sql: toText(value, from, format) };
-  if (!isText(from)) return { sql: fromValue(value, from, to, format), refused: `${value} IS NOT NULL` };
-  if (to.kind === 'binary') return { sql: fromText(value, to, format) };
+/** `value` is used many times, so it should be a column or a constant. `name` is the column's, for messages. */
+export function convert(value: string, from: ColumnType, to: ColumnType, format?: string, name?: string): Conversion {
+  const column = { name, format };
+  const needsZone = isTemporal(from) && isTemporal(to) && (from.kind === 'timestamptz') !== (to.kind === 'timestamptz');
+  const zoned = (sql: string): string => (needsZone ? inJobZone(sql, `${value} IS NOT NULL`, name) : sql);
+  if (widens(from, to)) return { sql: sqlType(from) === sqlType(to) ? value : zoned(`${value}::${sqlType(to)}`) };
+  if (to.kind === 'string' && from.kind !== 'binary') return { sql: toText(value, from, format, name) };
+  if (!isText(from)) return { sql: zoned(fromValue(value, from, to, column)), refused: `${value} IS NOT NULL` };
+  if (to.kind === 'binary') return { sql: fromText(value, to, column) };
   // A blank is how files spell a missing number or date.
   const refused = isText(to) ? `${value} IS NOT NULL` : `trim(${value}) <> ''`;
-  const [shortcut, otherwise] = [shortcutFor(value, to, format), fromText(value, to, format)];
+  const [shortcut, otherwise] = [shortcutFor(value, to, format), fromText(value, to, column)];
   if (!shortcut) return { sql: otherwise, refused };
   const conversion = { ...shortcut, otherwise };
   return { sql: withShortcut(conversion, shortcut.cast, otherwise), refused, shortcut: conversion };

@@ -16,6 +16,7 @@ import {
   takeLargeTurn,
 } from './memory.js';
 import { identifier, literal } from './sql.js';
+import { LACKS_TIMEZONE } from './time-zone.js';
 
 /** A statement failed for what it says or what it read, so it would fail again. */
 export class QueryError extends PermanentError {}
@@ -40,7 +41,6 @@ export class Engine {
     connection: DuckDBConnection,
     signal: AbortSignal,
     allowance: Allowance,
-    /** Where it spills. Its statements may use files here even once it is confined. */
     readonly scratchFolder: string,
   ) {
     this.#allowance = allowance;
@@ -58,7 +58,9 @@ export class Engine {
     instance.closeSync();
   }
 
-  static async open(context: Pick<Context, 'timezone' | 'signal' | 'scratch' | 'defer'>): Promise<Engine> {
+  static async open(
+    context: Pick<Context, 'timezone' | 'lacksTimezone' | 'signal' | 'scratch' | 'defer'>,
+  ): Promise<Engine> {
     const { DuckDBInstance } = await import('@duckdb/node-api');
     const spill = await context.scratch('spill');
     await mkdir(spill, { recursive: true });
@@ -84,7 +86,7 @@ export class Engine {
     const engine = new Engine(connection, context.signal, allowance, spill);
     // A caching filter or join gathers rows until it has 2,048, in memory that no limit counts.
     await engine.run(`SET TimeZone = ${literal(context.timezone)}; SET Calendar = 'gregorian';
-      SET enable_caching_operators = false`);
+      SET enable_caching_operators = false; SET VARIABLE ${LACKS_TIMEZONE} = ${context.lacksTimezone === true}`);
     return engine;
   }
 
@@ -222,7 +224,7 @@ export class Engine {
     const [, kind = 'Error', said = ''] = /^([A-Za-z ]+ Error): (.*)/s.exec(message) ?? [];
     if (kind === 'Out of Memory Error') return new OutOfMemoryError();
     const isRaisedConstant = [sql, ...this.#macros].some((text) => text.includes(`error(${literal(said)})`));
-    if (isRaisedConstant) return new QueryError(message);
+    if (isRaisedConstant) return new QueryError(said);
     // What fails again without being run is a fault of the statement.
     const fault = await this.#connection.prepare(sql).then((prepared) => prepared.destroySync(), messageOf);
     if (fault === message) return new QueryError(message);

@@ -50,11 +50,15 @@ interface Step extends Conversion {
   readonly list?: { readonly name: string; readonly sql: string };
 }
 
-const conversionOf = (value: string, column: ProjectedColumn): Conversion =>
-  convert(value, column.from?.type ?? column.type, column.type, column.format);
+const conversionOf = (value: string, column: ProjectedColumn, name?: string): Conversion =>
+  convert(value, column.from?.type ?? column.type, column.type, column.format, name);
 
 function steps(projection: Projection): Step[] {
-  const all = projection.map((column, index) => ({ column, value: slot(index), ...conversionOf(slot(index), column) }));
+  const all = projection.map((column, index) => ({
+    column,
+    value: slot(index),
+    ...conversionOf(slot(index), column, column.name),
+  }));
   return all.length > MANY_COLUMNS ? convertedInLists(all) : all;
 }
 

@@ -74,7 +74,9 @@ export const statement = z.strictObject({
 export const jobHead = z.strictObject({
   name: identifier.describe('Names the job in run ids, receipts and schedules. Renaming it forgets what it loaded.'),
   description: z.string().max(2000).optional().describe('Shown in the Temporal UI.'),
-  timezone: timezone.optional().describe('For macros, schedules and instants. Macros and schedules require one.'),
+  timezone: timezone
+    .optional()
+    .describe('Required by macros and schedules, and wherever an instant meets a clock time.'),
   schedule: z.string().optional().describe("A five-field cron expression, in the job's time zone."),
   params: z.record(z.string(), text).default({}).describe('Values for ${name}. --param name=value overrides one.'),
   after: oneOrMany(identifier, 0).default([]).describe('Jobs that must have succeeded for the same date first.'),

@@ -1,5 +1,6 @@
 /** Hive's TRANSFORM protocol: a line for each row, with tabs between the fields and \N for NULL. */
 import { type Column, isText } from '../../../workflows/definition/column-types.js';
+import { convert } from '../conversion.js';
 import { identifier, literal } from '../sql.js';
 import { positionalLayout, type TextLayout } from '../text/layout.js';
 import { isScientificInJava, scientific } from './java-number.js';
@@ -31,7 +32,7 @@ function textOf({ name, type }: Column, escapes: boolean): string {
   const text = `${value}::VARCHAR`;
   switch (type.kind) {
     case 'timestamptz':
-      return `${value}::TIMESTAMP::VARCHAR`;
+      return `(${convert(value, type, { kind: 'timestamp' }, undefined, name).sql})::VARCHAR`;
     case 'float':
     case 'double':
       return `CASE WHEN isnan(${value}) THEN 'NaN' WHEN isinf(${value}) THEN replace(${text}, 'inf', 'Infinity')

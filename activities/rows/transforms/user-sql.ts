@@ -4,12 +4,14 @@ import { digest } from '../../digest.js';
 import type { StagedRows } from '../chunk.js';
 import { type Engine, QueryError } from '../engine.js';
 import { literal } from '../sql.js';
+import { askForTimezone } from '../time-zone.js';
 import type { Call } from './functions/call.js';
 import { CLOCK_KEYWORDS } from './functions/clock.js';
 import { FUNCTIONS } from './functions/index.js';
 import { ambiguityOf } from './hive-habits.js';
 import { refusalOf } from './refusals.js';
 import { nodesOf, parseSelect, type SyntaxNode, stringConstant, toSql } from './syntax-tree.js';
+import { dependsOnZone } from './zone-use.js';
 
 /** Readies an engine for users' SQL: it sees `input`, and no file but those rows and the folders given. */
 export async function exposeInput(
@@ -90,5 +92,7 @@ export async function bindSelect(engine: Engine, sql: string, context: Context):
   const columns = await engine.describe(select).catch((error: unknown) => {
     throw error instanceof QueryError ? new PermanentError(explainBinding(error, sql)) : error;
   });
+  if (context.lacksTimezone && (await dependsOnZone(engine, select)))
+    throw new PermanentError(askForTimezone('The SQL'));
   return { select, columns };
 }

@@ -1,4 +1,5 @@
 /** Each message is one row or one reject. */
+
 import { isUtf8 } from 'node:buffer';
 import { rm, writeFile } from 'node:fs/promises';
 import { isInteger, STRING } from '../../../workflows/definition/column-types.js';
@@ -9,6 +10,7 @@ import { textField } from '../../rows/text/layout.js';
 import { selectRecords } from '../../rows/text/read-csv.js';
 import { LF } from '../../rows/text/scanner.js';
 import { TRANSCRIPT_DIALECT, Transcript } from '../../rows/text/transcript.js';
+import { inJobZone } from '../../rows/time-zone.js';
 import { columnsOf, type MessageColumn, MessageParser } from './message-parser.js';
 import type { Batch, Message } from './record-batches.js';
 
@@ -19,10 +21,11 @@ const MESSAGES_PER_WRITE = 4096;
 type Options = SourceOptions<'kafka'>;
 
 /** A message's timestamp is milliseconds to an integer column, and a time in the job's zone to any other. */
-function valueSql({ metadata, type }: MessageColumn, field: string): string {
+function valueSql({ name, metadata, type }: MessageColumn, field: string): string {
   if (metadata !== 'timestamp' || isInteger(type)) return field;
   const cast = type.kind === 'timestamptz' ? '' : type.kind === 'date' ? '::DATE' : '::TIMESTAMP';
-  return `coalesce(TRY(make_timestamptz(${field}::BIGINT * 1000)${cast}::VARCHAR), ${field})`;
+  const time = `coalesce(TRY(make_timestamptz(${field}::BIGINT * 1000)${cast}::VARCHAR), ${field})`;
+  return cast ? inJobZone(time, `${field} IS NOT NULL`, name) : time;
 }
 
 function originOf(topic: string, { partition, offset, bytes, start, end }: Message): Origin {

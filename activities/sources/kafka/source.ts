@@ -3,6 +3,7 @@ import type { SourceOptions } from '../../../workflows/definition/connectors/ind
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { sum } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
+import { askForTimezone } from '../../rows/time-zone.js';
 import type { PlanRequest, Source, SourcePlan } from '../source.js';
 import { columnsOf } from './message-parser.js';
 import { messageChunks } from './message-rows.js';
@@ -28,9 +29,12 @@ async function openSameTopic(options: Options, context: Context, id: string | un
   );
 }
 
-async function startOf(topic: Topic, log: Log, start: string, zone: string): Promise<readonly number[]> {
+async function startOf(topic: Topic, log: Log, start: string, context: Context): Promise<readonly number[]> {
   if (start === 'earliest' || start === 'latest') return log[start];
-  const found = await topic.offsetsAt(Math.max(0, DateTime.fromISO(start, { zone }).toMillis()));
+  const at = (zone: string): number => DateTime.fromISO(start, { zone }).toMillis();
+  // A time with an offset is the same instant in every zone.
+  if (context.lacksTimezone && at('UTC') !== at('UTC+1')) throw new PermanentError(askForTimezone('start'));
+  const found = await topic.offsetsAt(Math.max(0, at(context.timezone)));
   return log.latest.map((end, partition) => {
     const offset = found[partition] ?? -1;
     return offset < 0 ? end : Math.min(offset, end);
@@ -56,7 +60,7 @@ async function plan(options: Options, request: PlanRequest, context: Context): P
   const log = { topic: topic.name, earliest: await topic.offsetsAt(EARLIEST), latest: await topic.offsetsAt(LATEST) };
   const starts = position
     ? resumeAt(position.offsets, log, options.skipExpired)
-    : await startOf(topic, log, options.start, context.timezone);
+    : await startOf(topic, log, options.start, context);
   const isEndless = options.until === 'never';
   const ownGoal = position?.goal?.run === context.run.id ? position.goal : undefined;
   const goal = isEndless ? undefined : (ownGoal ?? { run: context.run.id, offsets: log.latest });

@@ -49,7 +49,7 @@ test('rejects each value that GBase would alter', async () => {
 
 test.each([
   ['turns the empty string into the default', { emptyIsDefault: true }, "v VARCHAR(9) DEFAULT 'noname'", '""'],
-  ['reads instants in its own zone', { ignoresZone: true }, 'v TIMESTAMP NULL', '2026-01-01 00:00:00'],
+  ['reads instants in its own zone', { ignoresZone: true }, 'v TIMESTAMP NULL', '2026-01-01 00:00:00Z'],
   ['lacks a character', {}, 'v VARCHAR(9) CHARSET gbk', '한'],
 ])('publishes nothing on a cluster that %s', async (_, quirks, column, value) => {
   Object.assign(gbase.quirks, quirks);
