@@ -5,7 +5,7 @@ import { hostOf } from './endpoints.js';
 import { blanksIn, type Options, SECRET_OPTIONS } from './translation.js';
 
 const SERVER_OPTIONS = [
-  ...['type', 'host', 'port', 'user', 'database', 'tls', 'leaderNodes', 'computeNodes'],
+  ...['type', 'host', 'port', 'user', 'database', 'tls', 'serverKey', 'leaderNodes', 'computeNodes'],
   ...['endpoint', 'bucket', 'accessKeyId', 'region', 'pathStyle', 'url', 'hostKey'],
   ...SECRET_OPTIONS,
 ];

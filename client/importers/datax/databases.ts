@@ -44,10 +44,10 @@ function connectionsOf(parameter: Section): Section[] {
 }
 
 function serverOf(parameter: Section, connection: Section, dialect: Dialect, [table = '']: readonly string[]) {
-  const { host, port, database, tls, session } = readJdbcUrl(connection, dialect);
+  const { host, port, database, tls, serverKey, session } = readJdbcUrl(connection, dialect);
   const fallback =
     dialect === 'mysql' ? (parseTableName(table).schema ?? 'information_schema') : parameter.required('username');
-  return { server: { host, port, ...account(parameter), database: database ?? fallback, tls }, session };
+  return { server: { host, port, ...account(parameter), database: database ?? fallback, tls, serverKey }, session };
 }
 
 function sessionOf(parameter: Section, dialect: Dialect): string[] {

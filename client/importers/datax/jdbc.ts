@@ -1,13 +1,13 @@
 import type { Options } from '../translation.js';
+import { readSecurity, SECURITY_OPTION, type Security } from './jdbc-security.js';
 import type { Section } from './section.js';
 
 export type Dialect = 'mysql' | 'postgres';
 
-export interface JdbcServer {
+export interface JdbcServer extends Security {
   readonly host: string;
   readonly port: number | string | undefined;
   readonly database: string | undefined;
-  readonly tls: true | undefined;
   /** What the URL's options amount to. */
   readonly session: readonly string[];
 }
@@ -18,23 +18,35 @@ const URL_PATTERN =
 /** These tune the Java driver, or DataX overrides them itself. */
 const DRIVER_OPTIONS = [
   'user|password|ApplicationName|assumeMinServerVersion|logger\\w*|stringtype|binaryTransfer|prepareThreshold',
-  'useUnicode|character(Encoding|SetResults)|charSet|serverTimezone|zeroDateTimeBehavior|tinyInt1isBit|yearIsDateType',
-  'autoReconnect\\w*|maxReconnects|failOverReadOnly|\\w*Timeout|tcp\\w+|verifyServerCertificate|enabledTLSProtocols',
+  'useUnicode|character(Encoding|SetResults)|charSet|zeroDateTimeBehavior|tinyInt1isBit|yearIsDateType',
+  'autoReconnect\\w*|maxReconnects|failOverReadOnly|\\w*Timeout|tcp\\w+|enabledTLSProtocols|tlsVersions',
   'rewriteBatched\\w+|(cache|prepStmt)\\w+|default(Row)?FetchSize|maxAllowedPacket|null(Catalog|Database|Name)\\w+',
-  'allow(MultiQueries|PublicKeyRetrieval|(Load|UrlIn)?LocalInfile)|autoDeserialize|createDatabaseIfNotExist',
+  'allow(MultiQueries|(Load|UrlIn)?LocalInfile)|autoDeserialize|createDatabaseIfNotExist',
   'use(CursorFetch|Compression|ServerPrepStmts|LegacyDatetimeCode|OldAliasMetadataBehavior|JDBCCompliantTimezoneShift)',
   'use(AffectedRows|InformationSchema|LocalSessionState)',
 ];
 const DRIVER_OPTION = new RegExp(`^(${DRIVER_OPTIONS.join('|')})$`, 'i');
 
-function readOptions(connection: Section, query: string): Pick<JdbcServer, 'tls' | 'session'> {
-  let tls: true | undefined;
+const KEY_STORE_OPTION = /^((trust|client)CertificateKeyStore|(trust|key)Store)/i;
+const ZONE_OPTION = /^(serverTimezone|connectionTimeZone)$/i;
+
+function readOptions(connection: Section, query: string): Pick<JdbcServer, 'tls' | 'serverKey' | 'session'> {
+  const security = new Map<string, string>();
   const session: string[] = [];
   for (const [key, value] of new URLSearchParams(query.replaceAll('&amp;', '&'))) {
-    if (/^(useSSL|requireSSL|ssl|sslmode)$/i.test(key))
-      tls ||= !/^(false|disable|allow|prefer)/i.test(value) || undefined;
+    if (SECURITY_OPTION.test(key)) security.set(key.toLowerCase(), value);
     else if (key === 'currentSchema') session.push(`SET search_path TO ${value}`);
     else if (key === 'sessionVariables') session.push(`SET ${value}`);
+    else if (KEY_STORE_OPTION.test(key))
+      connection.refuse(
+        'jdbcUrl',
+        'Java key stores are not supported. Export them as PEM, and name the files in sslrootcert, sslcert and sslkey.',
+      );
+    else if (ZONE_OPTION.test(key))
+      connection.note(
+        'jdbcUrl',
+        `${key} is not needed: a DATETIME is copied as it reads, and a TIMESTAMP is on the clock of the job's timezone.`,
+      );
     // Only a name is quoted: what follows a stray & may be the rest of a password.
     else if (!DRIVER_OPTION.test(key))
       connection.refuse(
@@ -42,12 +54,7 @@ function readOptions(connection: Section, query: string): Pick<JdbcServer, 'tls'
         `${value && !/password=/i.test(query) ? `The option ${key}` : 'One of its options'} is not supported. Remove it, or use session.`,
       );
   }
-  if (tls)
-    connection.note(
-      'jdbcUrl',
-      "The server's certificate is now verified. Give the connection tls.ca if it is your own.",
-    );
-  return { tls, session };
+  return { ...readSecurity(connection, security), session };
 }
 
 /** No message quotes the URL, which may hold a password. */

@@ -271,6 +271,23 @@ describe('tables', () => {
     });
   });
 
+  test.each([
+    ['useSSL=false&allowPublicKeyRetrieval=true&serverTimezone=UTC', undefined, undefined],
+    ['useSSL=false&allowPublicKeyRetrieval=false', undefined, false],
+    ['sslMode=DISABLED&useSSL=true&serverRSAPublicKeyFile=/k.pem', undefined, '/k.pem'],
+    ['useSSL=true&verifyServerCertificate=false', { verify: 'none' }, undefined],
+    ['verifyServerCertificate=true', { verify: 'authority' }, undefined],
+    ['sslMode=REQUIRED', { verify: 'none' }, undefined],
+    ['sslMode=VERIFY_CA', { verify: 'authority' }, undefined],
+    ['sslMode=VERIFY_IDENTITY', true, undefined],
+    ['sslmode=require&sslrootcert=/ca.pem', { ca: '/ca.pem', verify: 'authority' }, undefined],
+    ['sslmode=verify-full&sslrootcert=/ca&sslcert=/c&sslkey=/k', { ca: '/ca', cert: '/c', key: '/k' }, undefined],
+  ])('the URL options %s carry over', async (options, tls, serverKey) => {
+    const { load } = await compile(dataxJob(mysqlReader({}, { jdbcUrl: [`${jdbcUrl}?${options}`] }), printer));
+    const { from } = load as { from: Record<string, unknown> };
+    expect([from.tls, from.serverKey]).toEqual([tls, serverKey]);
+  });
+
   test("Doris's delete becomes a partition, and its loadProps headers and a limit", async () => {
     const loadProps = { format: 'json', max_filter_ratio: 0.2, exec_mem_limit: 1024 };
     expect(
