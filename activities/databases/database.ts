@@ -14,7 +14,7 @@ export const KEEP_ALIVE_MS = 30_000;
 
 export const CONNECT_TIMEOUT_MS = 30_000;
 
-export async function firstValue(database: Database, sql: string): Promise<string | undefined> {
+export async function firstValue(database: Pick<Database, 'rows'>, sql: string): Promise<string | undefined> {
   const [row = {}] = await database.rows(sql);
   return Object.values(row)[0] ?? undefined;
 }

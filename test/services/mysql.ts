@@ -22,7 +22,7 @@ export async function connectAsRoot(port: number) {
     jsonStrings: true,
   });
   admin.on('error', () => {});
-  await admin.query('CREATE DATABASE IF NOT EXISTS test; USE test');
+  await admin.query('CREATE DATABASE IF NOT EXISTS test CHARACTER SET utf8mb4; USE test');
   return admin;
 }
 
@@ -51,6 +51,8 @@ export async function startMysql(version: MysqlVersion, flags: string[] = [], en
   const places = [`--datadir=${data}`, `--tmpdir=${folder}`, `--socket=${join(folder, 'socket')}`];
   // The X protocol has its own port, and would listen on every interface.
   const listening = ['--bind-address=127.0.0.1', `--port=${port}`, '--loose-mysqlx=OFF'];
+  // This build of 5.7 looks elsewhere for its error messages, and would give bare numbers.
+  if (version === '5.7') places.push(`--lc-messages-dir=${join(prefix, 'share', 'mysql')}`);
   const start = () =>
     startServer(server, [...common, ...places, ...listening, ...flags], port, { env: { ...process.env, ...env } });
   let daemon = await start();

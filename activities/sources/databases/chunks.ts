@@ -2,12 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { STRING } from '../../../workflows/definition/column-types.js';
 import type { Context } from '../../context.js';
 import type { Chunk, Reject } from '../../rows/chunk.js';
+import { Charset, undecodable } from '../../rows/text/charset.js';
 import { textChunks } from '../../rows/text/chunks.js';
 import { type TextLayout, textField } from '../../rows/text/layout.js';
 import { LF } from '../../rows/text/scanner.js';
 import { CSV, type Field } from './reader.js';
 
 const NO_BYTES = { offset: null, length: null } as const;
+
+const UTF8 = new Charset();
+/** In place of the advice for a file, since a table has no `encoding` to set. */
+const NOT_UTF8 = 'The row holds text that is not valid UTF-8. Convert it, or read it as binary, in columns.';
 
 /** Takes bytes no faster than this many lines a second. A server sends only as fast as it is read. */
 export async function* paced(
@@ -52,9 +57,13 @@ export async function* resultChunks(
         const inspection = await chunk.inspect();
         rows = inspection.rows ?? 0;
         function* rejects(): Generator<Reject> {
+          let row = 0;
           for (const reject of inspection.rejects) {
             rows++;
-            yield { ...reject, ...NO_BYTES, line: null };
+            // Its line is not its row, since a value may span lines.
+            while ((inspection.locate?.(row).offset ?? Infinity) < (reject.offset ?? 0)) row++;
+            const reason = reject.reason.endsWith(undecodable(UTF8)) ? NOT_UTF8 : reject.reason;
+            yield { ...reject, ...NO_BYTES, line: firstRow + row, reason };
           }
         }
         return {

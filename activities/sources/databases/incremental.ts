@@ -4,7 +4,7 @@ import { isTemporal } from '../../../workflows/definition/column-types.js';
 import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { firstValue } from '../../databases/database.js';
 import { isWhole, narrowed, type Reader, type Relation, selectFrom } from './reader.js';
-import { type DatabaseOptions, type FoundRelation, requireField } from './relations.js';
+import { type DatabaseOptions, type FoundRelation, requireKey } from './relations.js';
 
 type Incremental = NonNullable<DatabaseOptions['incremental']>;
 
@@ -31,7 +31,7 @@ export async function increment(
   position: string | undefined,
   signal: AbortSignal,
 ): Promise<{ readonly relation: FoundRelation; readonly position: string } | undefined> {
-  const field = requireField(relation, column, 'incremental');
+  const field = requireKey(relation, column, 'incremental');
   const [name, cursor, isTime] = [reader.identifier(field.name), reader.cursor(field), isTemporal(field.type)];
   if (!isTime && !isWhole(field.type)) {
     throw new PermanentError(`incremental: ${field.name} must be an integer, date or time column.`);

@@ -1,111 +1,116 @@
-import type { FieldPacket } from 'mysql2';
-import { type ColumnType, parseType, STRING } from '../../../workflows/definition/column-types.js';
-import type { Context } from '../../context.js';
+import type { SourceOptions } from '../../../workflows/definition/connectors/index.js';
 import { firstValue } from '../../databases/database.js';
-import { type MysqlServer, mysqlTableStatus, openMysqlDatabase } from '../../databases/mysql.js';
-import { qualified } from '../../databases/names.js';
-import { literal } from '../../rows/sql.js';
-import { integerType } from '../../sinks/tables/mysql-columns.js';
+import {
+  type MysqlDatabase,
+  type MysqlServer,
+  mysqlIdentifier,
+  mysqlTableStatus,
+  openMysqlDatabase,
+} from '../../databases/mysql.js';
+import { qualified, type TableName } from '../../databases/names.js';
+import type { Lifetime } from '../../databases/stalls.js';
+import { describeColumns } from './mysql-describe.js';
+import { asUnrepeatedInstant, describeField } from './mysql-fields.js';
 import { mysqlCsv } from './mysql-rows.js';
-import { asSubquery, cast, type Field, type Reader, selectAll, selectFrom, temporalField } from './reader.js';
+import {
+  asSubquery,
+  type Field,
+  type Reader,
+  type Relation,
+  selectAll,
+  selectFrom,
+  type TableFacts,
+} from './reader.js';
 
-/** The protocol's type codes. */
-const INTEGER_BITS: Readonly<Record<number, number>> = { 1: 8, 2: 16, 3: 32, 8: 64, 9: 24, 13: 15 };
-const CODE = { float: 4, double: 5, timestamp: 7, date: 10, datetime: 12, bit: 16, decimal: 246 } as const;
-const STRING_CODES: readonly number[] = [15, 249, 250, 251, 252, 253, 254];
-const UNSUPPORTED: Readonly<Record<number, string>> = { 242: 'vector', 255: 'geometry' };
-
-const [UNSIGNED_FLAG, ENUM_OR_SET_FLAGS] = [32, 256 | 2048];
-const BINARY_CHARSET = 63;
 /** The server gives up on a client that reads nothing for this long, and a slow pace or a busy worker reads late. */
 const WRITE_TIMEOUT_SECONDS = 3600;
+const NO_LIMIT = '18446744073709551615';
+/** MariaDB from 10.4. Other servers take a TIMESTAMP through a view or a subquery as a time on the session's clock. */
+const KEEPS_INSTANTS = /^(?!5\.|10\.[0-3]\.).*MariaDB/;
 
-export type ZeroDates = 'reject' | 'null';
-
-/** A zero date does not cast, so it is NULL unless it has a problem. */
-function temporal(name: string, kind: 'date' | 'timestamp' | 'timestamptz', zeroDates: ZeroDates): Field {
-  const field = temporalField(name, { kind });
-  const reason = `Column ${name} holds a zero date. Set zeroDates: null to read it as NULL.`;
-  const ofZero = zeroDates === 'null' ? 'NULL' : literal(reason);
-  return { ...field, problem: (text) => `if(starts_with(${text}, '0000-00-00'), ${ofZero}, ${field.problem(text)})` };
+/** By collation id, the character sets in which some bytes have no Unicode. The server's latin1 maps all 256. */
+async function lossyCharsets(database: MysqlDatabase): Promise<Map<number, string>> {
+  const collations =
+    await database.rows(`SELECT id AS id, character_set_name AS charset FROM information_schema.collations
+    WHERE character_set_name NOT LIKE 'utf%' AND character_set_name NOT IN ('ucs2', 'latin1', 'binary')`);
+  return new Map(collations.map(({ id, charset }) => [Number(id), String(charset)]));
 }
 
-/** The text of a TIMESTAMP is in the session's zone, where an hour can come twice. */
-const asInstant = (column: string): string =>
-  `IF(${column} + 0 = 0, '0000-00-00 00:00:00', CONCAT(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(${column}) SECOND, '+00'))`;
-
-function describeField(packet: FieldPacket, zeroDates: ZeroDates): Field {
-  const { name, columnType: code = 0, columnLength: length = 0, decimals } = packet;
-  const flags = Number(packet.flags);
-  const isUnsigned = (flags & UNSIGNED_FLAG) !== 0;
-  const plain = (type: ColumnType, isOrdered: boolean): Field => ({ name, type, isOrdered, arrives: cast(type) });
-  const bits = INTEGER_BITS[code];
-  if (bits) return plain(integerType(bits, isUnsigned), true);
-  switch (code) {
-    case CODE.bit:
-      return {
-        ...plain(length === 1 ? { kind: 'boolean' } : integerType(length, true), false),
-        fetch: (c) => `${c} + 0`,
-      };
-    // A float's own text has six digits.
-    case CODE.float:
-      return { ...plain({ kind: 'float' }, false), fetch: (column) => `${column} + 0e0` };
-    case CODE.double:
-      return plain({ kind: 'double' }, false);
-    case CODE.decimal: {
-      const precision = length - Number(decimals > 0) - Number(!isUnsigned);
-      return { name, type: parseType(`decimal(${precision},${decimals})`) ?? STRING, isOrdered: precision <= 38 };
-    }
-    case CODE.date:
-      return temporal(name, 'date', zeroDates);
-    case CODE.datetime:
-      return temporal(name, 'timestamp', zeroDates);
-    case CODE.timestamp:
-      // In the hour that comes twice, a comparison depends on whether it uses an index.
-      return { ...temporal(name, 'timestamptz', zeroDates), fetch: asInstant, isOrdered: false };
-  }
-  const isString = STRING_CODES.includes(code);
-  if (isString && packet.characterSet === BINARY_CHARSET) {
-    const type = { kind: 'binary' } as const;
-    return { name, type, isOrdered: false, arrives: { sql: (text) => `unhex(${text})`, type } };
-  }
-  return { name, type: STRING, isOrdered: isString && !(flags & ENUM_OR_SET_FLAGS), unsupported: UNSUPPORTED[code] };
-}
-
-export async function openMysqlReader(server: MysqlServer, zeroDates: ZeroDates, context: Context): Promise<Reader> {
-  const database = await openMysqlDatabase(server, context);
-  const { connection, identifier, literal: quoted } = database;
-  await database.execute(
-    `SET NAMES utf8mb4, autocommit = 1, sql_select_limit = 18446744073709551615, net_write_timeout = ${WRITE_TIMEOUT_SECONDS}`,
+async function tableFacts(
+  database: MysqlDatabase,
+  table: TableName & { readonly schema: string },
+): Promise<TableFacts | undefined> {
+  const status = await mysqlTableStatus(database, table);
+  if (!status) return undefined;
+  const id = qualified(table, database);
+  const columns = await database.rows(`SHOW FULL COLUMNS FROM ${id}`);
+  // MariaDB refuses SHOW INDEX to an account that has only column grants.
+  const key = await firstValue(
+    database,
+    `SELECT column_name FROM information_schema.statistics WHERE table_schema = ${database.literal(table.schema)}
+      AND table_name = ${database.literal(table.name)} AND index_name = 'PRIMARY' AND seq_in_index = 1`,
   );
+  const isKeyReadable = columns.some(({ Field, Privileges }) => Field === key && Privileges?.includes('select'));
+  return {
+    id,
+    descendants: [],
+    isView: !status.engine,
+    rows: Number(status.estimate ?? 0),
+    columns: columns.map(({ Field }) => String(Field)),
+    primaryKey: isKeyReadable ? key : undefined,
+  };
+}
+
+/** The server may drop a subquery's ORDER BY unless it has a LIMIT. One is added where no other clause is in the way. */
+function keepingOrder(select: string): string {
+  const takesLimit = /\border\s+by\b/i.test(select) && !/\b(limit|offset|fetch|for|lock)\b/i.test(select);
+  return takesLimit ? `${select.replace(/[;\s]+$/, '')}\nLIMIT ${NO_LIMIT}` : select;
+}
+
+/** Selects each field in the form that gives its exact value. That takes a subquery, unless they are a table's columns. */
+function exactSelect(relation: Relation, fields: readonly Field[], keepsInstants: boolean): string {
+  if (!fields.some(({ fetch }) => fetch)) return selectAll(relation);
+  const names = fields.map(({ name }) => mysqlIdentifier(name));
+  const items = fields.every(({ fetch }, index) => !fetch || relation.items?.[index] === names[index])
+    ? relation.items
+    : undefined;
+  const areInstantsExact = keepsInstants || (items !== undefined && !relation.isView);
+  const list = (items ?? names)
+    .map((item, index) => {
+      const { type, fetch } = fields[index] as Field;
+      return type.kind === 'timestamptz' && !areInstantsExact ? asUnrepeatedInstant(item) : (fetch?.(item) ?? item);
+    })
+    .join('\n, ');
+  return items ? selectFrom(relation, list) : `SELECT ${list} FROM ${asSubquery(keepingOrder(selectAll(relation)))}`;
+}
+
+export async function openMysqlReader(
+  server: MysqlServer,
+  { session, zeroDates }: SourceOptions<'mysql'>,
+  lifetime: Lifetime,
+): Promise<Reader> {
+  const database = await openMysqlDatabase(server, lifetime);
+  const { identifier, literal: quoted } = database;
+  await database.execute(`SET NAMES utf8mb4, autocommit = 1, sql_select_limit = ${NO_LIMIT},
+    net_write_timeout = ${WRITE_TIMEOUT_SECONDS}, sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ${quoted('')})`);
   await database.execute('SET SESSION TRANSACTION READ ONLY');
+  for (const sql of session) await database.execute(sql);
+  const [own] = await database.rows(
+    'SELECT @@max_user_connections AS connections, DATABASE() AS name, VERSION() AS version',
+  );
+  const lossy = await lossyCharsets(database);
   return {
     ...database,
-    async table(name) {
-      const status = await mysqlTableStatus(database, name);
-      if (!status) return undefined;
-      const [first] = await database.rows(`SHOW INDEX FROM ${qualified(name, database)} WHERE Key_name = 'PRIMARY'`);
-      return { rows: Number(status.estimate ?? 0), primaryKey: first?.Column_name ?? undefined };
-    },
+    connectionLimit: Number(own?.connections) > 0 ? Number(own?.connections) : Infinity,
+    table: ({ schema = own?.name ?? server.database, name }) => tableFacts(database, { schema, name }),
     async describe(select) {
-      const prepared = await connection.prepare(select).catch(database.fail);
-      const { columns } = (prepared as unknown as { statement: { columns: FieldPacket[] } }).statement;
-      connection.unprepare(select);
-      return columns.map((column) => describeField(column, zeroDates));
+      const columns = await describeColumns(database, select);
+      return columns.map(({ packet, collation }) => describeField(packet, zeroDates, lossy.get(collation)));
     },
     csv(relation, fields) {
-      const fetched = (items: readonly string[]): string =>
-        items.map((item, index) => fields[index]?.fetch?.(item) ?? item).join('\n, ');
-      const names = fields.map(({ name }) => identifier(name));
-      const { items } = relation;
-      let sql = selectAll(relation);
-      if (fields.some(({ fetch }) => fetch)) {
-        const arePlain = items && fields.every(({ fetch }, index) => !fetch || items[index] === names[index]);
-        sql = arePlain ? selectFrom(relation, fetched(items)) : `SELECT ${fetched(names)} FROM ${asSubquery(sql)}`;
-      }
       return mysqlCsv(
         database,
-        sql,
+        exactSelect(relation, fields, KEEPS_INSTANTS.test(own?.version ?? '')),
         fields.map(({ type }) => type.kind === 'binary'),
       );
     },

@@ -1,14 +1,27 @@
 import { isInteger, isTemporal, STRING } from '../../../workflows/definition/column-types.js';
-import type { Context } from '../../context.js';
-import { firstValue } from '../../databases/database.js';
-import { enclosed } from '../../databases/names.js';
+import type { SourceOptions } from '../../../workflows/definition/connectors/index.js';
+import { PermanentError } from '../../../workflows/definition/errors.js';
+import type { Database } from '../../databases/database.js';
+import { enclosed, type TableName } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase, type PostgresServer } from '../../databases/postgres.js';
+import { classifyPostgresError, RowSecurityError } from '../../databases/postgres-errors.js';
 import { postgresType, splitPostgresType } from '../../databases/postgres-types.js';
+import type { Lifetime } from '../../databases/stalls.js';
 import { copyOut } from './postgres-rows.js';
-import { asSubquery, cast, type Field, type Reader, selectAll, selectFrom, temporalField } from './reader.js';
+import {
+  asSubquery,
+  cast,
+  type Field,
+  type Reader,
+  selectAll,
+  selectFrom,
+  type TableFacts,
+  temporalField,
+} from './reader.js';
 
-const SESSION = {
-  default_transaction_read_only: 'on',
+const SETTINGS = {
+  // The server is done with a COPY well before a paced reader is.
+  idle_in_transaction_session_timeout: '0',
   // The text of a value must not depend on how the server is set up.
   client_encoding: 'UTF8',
   DateStyle: 'ISO',
@@ -32,42 +45,97 @@ function describeField(name: string, declared: string): Field {
   return alwaysFits ? { ...field, arrives: cast(type) } : field;
 }
 
-export async function openPostgresReader(server: PostgresServer, context: Context): Promise<Reader> {
-  const database = await openPostgresDatabase(server, context);
-  const { client, identifier, literal } = database;
-  await database.configure(SESSION);
+async function tableFacts(database: Database, name: TableName): Promise<TableFacts | undefined> {
+  const table = await findPostgresTable(database, name);
+  if (!table) return undefined;
+  const columns = await database.rows(`SELECT attname AS name, has_column_privilege(attrelid, attnum, 'SELECT')
+      AND attnum = (SELECT indkey[0] FROM pg_index WHERE indrelid = ${table.oid} AND indisprimary) AS key
+    FROM pg_attribute WHERE attrelid = ${table.oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`);
+  const family = await database.rows(`WITH RECURSIVE family (member) AS (
+      SELECT ${table.oid}::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
+    SELECT current_database() || '.' || member AS id FROM family ORDER BY member <> ${table.oid}`);
+  const [id = '', ...descendants] = family.map((member) => String(member.id));
+  // A partition has its parent's key, but a table that only inherits may hold NULL there.
+  const keyHolds = table.kind === 'p' || descendants.length === 0;
   return {
-    ...database,
-    async table(name) {
-      const table = await findPostgresTable(database, name);
-      if (!table) return undefined;
-      const primaryKey = await firstValue(
-        database,
-        `SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-          WHERE indrelid = ${table.oid} AND indisprimary`,
-      );
-      return { rows: Number(table.estimate), primaryKey };
-    },
-    async describe(select) {
-      const { fields } = await client.query(`SELECT * FROM ${asSubquery(select)} LIMIT 0`).catch(database.fail);
-      const types = fields.map(({ dataTypeID, dataTypeModifier }) => `format_type(${dataTypeID}, ${dataTypeModifier})`);
-      const declared = await database.rows(`SELECT unnest(ARRAY[${types.join(', ')}]::text[]) AS type`);
-      return fields.map(({ name }, index) => describeField(name, String(declared[index]?.type)));
-    },
+    id,
+    descendants,
+    isView: table.kind === 'v',
+    rows: Number(table.estimate),
+    columns: columns.map((column) => String(column.name)),
+    primaryKey: (keyHolds && columns.find(({ key }) => key === 't')?.name) || undefined,
+  };
+}
+
+const ACCOUNT = `SELECT current_setting('server_encoding') AS encoding,
+    CASE WHEN NOT rolsuper THEN least(nullif(rolconnlimit, -1), nullif(datconnlimit, -1)) END AS connections
+  FROM pg_roles, pg_database WHERE rolname = session_user AND datname = current_database()`;
+
+function withRowSecurityRemedy(error: unknown): unknown {
+  if (!(error instanceof RowSecurityError)) return error;
+  return new PermanentError(
+    `${error.message}, so rows could be left out. Give the account BYPASSRLS, or set allowRowSecurity: true to read only what the policy shows.`,
+  );
+}
+
+export async function openPostgresReader(
+  server: PostgresServer,
+  { session, allowRowSecurity }: SourceOptions<'postgres'>,
+  lifetime: Lifetime,
+): Promise<Reader> {
+  const database = await openPostgresDatabase(server, lifetime);
+  const { client, identifier, literal } = database;
+  const [account] = await database.rows(ACCOUNT);
+  // Such a database holds any bytes. Asked for UTF-8, it would fail the whole statement for one bad value.
+  const encoding = account?.encoding === 'SQL_ASCII' ? "ENCODING 'SQL_ASCII'" : '';
+
+  async function begin(): Promise<void> {
+    await database.begin({ ...SETTINGS, row_security: allowRowSecurity ? 'on' : 'off' }, 'READ ONLY');
+    for (const sql of session) await database.execute(sql);
+  }
+  /** A rollback undoes even a plain SET, so a pooler's session is left as it was. After a failure, closing does the same. */
+  const end = (): Promise<void> => database.execute('ROLLBACK');
+  async function inTransaction<Result>(work: () => Promise<Result>): Promise<Result> {
+    await begin();
+    const result = await work().catch((error: unknown) => Promise.reject(withRowSecurityRemedy(error)));
+    await end();
+    return result;
+  }
+
+  return {
+    identifier,
+    literal,
+    connectionLimit: Number(account?.connections ?? Infinity),
+    rows: (sql) => inTransaction(() => database.rows(sql)),
+    table: (name) => inTransaction(() => tableFacts(database, name)),
+    describe: (select) =>
+      inTransaction(async () => {
+        const { fields } = await client.query(`SELECT * FROM ${asSubquery(select)} LIMIT 0`).catch(database.fail);
+        const types = fields.map(
+          ({ dataTypeID, dataTypeModifier }) => `format_type(${dataTypeID}, ${dataTypeModifier})`,
+        );
+        const declared = await database.rows(`SELECT unnest(ARRAY[${types.join(', ')}]::text[]) AS type`);
+        return fields.map(({ name }, index) => describeField(name, String(declared[index]?.type)));
+      }),
     async *csv(relation, fields) {
       const names = fields.map((_, index) => `c${index}`);
       const fetched = names.map((name, index) => fields[index]?.fetch?.(name) ?? name);
       const select = fields.some(({ fetch }) => fetch)
         ? `SELECT ${fetched.join(', ')} FROM ${asSubquery(selectAll(relation))} (${names.join(', ')})`
         : selectAll(relation);
-      const copy = client.query(copyOut(`COPY ${enclosed(select)} TO STDOUT NULL ${literal('\\N')} CSV`));
+      await begin();
+      const copy = client.query(copyOut(`COPY ${enclosed(select)} TO STDOUT NULL ${literal('\\N')} CSV ${encoding}`));
       // The stream reports a connection that closes even after it has been given up.
       copy.on('error', () => {});
       try {
         yield* copy;
       } catch (error) {
-        database.fail(error);
+        const failure = classifyPostgresError(error, server);
+        throw failure instanceof PermanentError
+          ? new PermanentError(`Reading ${relation.name} from ${failure.message}`)
+          : failure;
       }
+      await end();
     },
     cursor({ name, type }) {
       const column = identifier(name);
@@ -82,10 +150,10 @@ export async function openPostgresReader(server: PostgresServer, context: Contex
     async watchWriters(relation) {
       const writers = "SELECT DISTINCT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND granted";
       // The locks of this transaction name the tables that the relation reads, through views and partitions too.
-      await database.execute(`BEGIN; ${selectFrom(relation, '1')} LIMIT 0`);
-      const open = await database.rows(`${writers} AND (database, relation) IN
-        (SELECT database, relation FROM pg_locks WHERE pid = pg_backend_pid())`);
-      await database.execute('COMMIT');
+      const open = await inTransaction(() =>
+        database.rows(`${selectFrom(relation, '1')} LIMIT 0; ${writers} AND (database, relation) IN
+          (SELECT database, relation FROM pg_locks WHERE pid = pg_backend_pid())`),
+      );
       const ids = new Set(open.map((row) => row.virtualtransaction));
       return async () => ids.size > 0 && (await database.rows(writers)).some((row) => ids.has(row.virtualtransaction));
     },

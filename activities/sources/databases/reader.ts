@@ -29,6 +29,7 @@ export interface Relation {
   readonly from: string;
   /** For a table: what to select. */
   readonly items?: readonly string[] | undefined;
+  readonly isView?: boolean | undefined;
   /** For a query: the text that `from` encloses. */
   readonly query?: string | undefined;
   readonly conditions: readonly string[];
@@ -43,9 +44,26 @@ interface Cursor {
   olderThan(seconds: number): string;
 }
 
-export interface Reader extends Database {
-  /** Undefined if there is no such table. The count is an estimate. */
-  table(name: TableName): Promise<{ readonly rows: number; readonly primaryKey: string | undefined } | undefined>;
+export interface TableFacts {
+  /** An estimate. */
+  readonly rows: number;
+  /** The names of those that the account can see, invisible ones too. */
+  readonly columns: readonly string[];
+  /** Its first column, if the account may read it and no row can have NULL in it. */
+  readonly primaryKey: string | undefined;
+  readonly isView: boolean;
+  /** Identifies the table on its server, however it was spelled. */
+  readonly id: string;
+  /** The ids of the partitions and inheriting tables, whose rows it gives too. */
+  readonly descendants: readonly string[];
+}
+
+/** A read-only connection on which the job's `session` statements are in force. */
+export interface Reader extends Pick<Database, 'rows' | 'identifier' | 'literal'> {
+  /** How many connections the account may have at once. */
+  readonly connectionLimit: number;
+  /** Undefined if there is no such table, or none that the account can see. */
+  table(name: TableName): Promise<TableFacts | undefined>;
   /** Does not run the query. */
   describe(select: string): Promise<Field[]>;
   /** The relation's rows from one statement, in the `CSV` dialect. Each buffer is used up before the next is asked for. */

@@ -3,7 +3,7 @@ import { sameName } from '../../../workflows/definition/column-types.js';
 import type { SourceOptions } from '../../../workflows/definition/connectors/index.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { enclosed, parseTableName, qualified, unquote } from '../../databases/names.js';
-import { asSubquery, type Field, type Reader, type Relation } from './reader.js';
+import { asSubquery, type Field, type Reader, type Relation, type TableFacts } from './reader.js';
 
 export type DatabaseOptions = SourceOptions<'mysql' | 'postgres'>;
 
@@ -12,8 +12,9 @@ export type Shard = NonNullable<DatabaseOptions['shards']>[number];
 export interface FoundRelation extends Relation {
   /** Stays the same from run to run, and so keeps its place in a cursor. */
   readonly key: string;
-  /** Every column that a condition may use. */
-  readonly available: readonly Field[];
+  readonly columnNames: readonly string[];
+  /** Among them are the columns that `splitBy` and `incremental` name, and the primary key. */
+  readonly keys: readonly Field[];
   /** An estimate; 0 where there is none. */
   readonly rows: number;
   readonly primaryKey?: string | undefined;
@@ -34,25 +35,33 @@ export function expandRanges(pattern: string): string[] {
   return numbers.flatMap((number) => tails.map((rest) => head + number + rest));
 }
 
-export function findField(fields: readonly Field[], written: string): Field | undefined {
-  const name = unquote(written);
-  return fields.find((field) => field.name === name) ?? fields.find((field) => sameName(field.name, name));
+function findName(names: readonly string[], written: string): string | undefined {
+  const wanted = unquote(written);
+  return names.includes(wanted) ? wanted : names.find((name) => sameName(name, wanted));
 }
 
-export function requireField(relation: FoundRelation, written: string, option: string): Field {
-  const field = findField(relation.available, written);
+export function findKey({ columnNames, keys }: FoundRelation, written: string): Field | undefined {
+  const name = findName(columnNames, written);
+  return keys.find((field) => field.name === name);
+}
+
+export function requireKey(relation: FoundRelation, written: string, option: string): Field {
+  const field = findKey(relation, written);
   if (field) return field;
-  const names = relation.available.map(({ name }) => name).join(', ');
-  throw new PermanentError(`${option}: ${relation.name} has no column ${written}. It has ${names}.`);
+  throw new PermanentError(
+    `${option}: ${relation.name} has no column ${written}, or the account lacks SELECT on it. It has ${relation.columnNames.join(', ')}.`,
+  );
 }
 
 const address = ({ host, port, database }: Shard): string => `${host}:${port}/${database}`;
+
+export const accountOf = ({ host, port, user }: Shard): string => `${user}@${host}:${port}`;
 
 /** Tables that several servers share are either on all of them, or each on one. Anything else means that one is missing. */
 function checkSpread(homes: ReadonlyMap<string, readonly Shard[]>, sharing: readonly Shard[]): void {
   const absent = (table: string, shards: readonly Shard[]): Error =>
     new PermanentError(
-      `There is no table ${table} in ${shards.map(address).join(' or ')}. Check its name and letter case.`,
+      `There is no table ${table} in ${shards.map(address).join(' or ')}. Check its name and letter case, and that the account has SELECT on it.`,
     );
   const isReplicated = [...homes.values()].some((found) => found.length > 1);
   const idle = sharing.filter((shard) => ![...homes.values()].some((found) => found.includes(shard)));
@@ -64,18 +73,55 @@ function checkSpread(homes: ReadonlyMap<string, readonly Shard[]>, sharing: read
   if (first !== undefined && idle.length > 0) throw absent(first, idle);
 }
 
+/** No column is touched but those that the job uses, since the account may have been granted no others. */
 async function tableRelation(reader: Reader, table: string, options: DatabaseOptions) {
   const name = parseTableName(table);
   const facts = await reader.table(name);
   if (!facts) return undefined;
+  const { columns: columnNames, rows, primaryKey, isView } = facts;
+  const { columns = ['*'], splitBy, incremental, where } = options;
   const from = qualified(name, reader);
-  const available = await reader.describe(`SELECT * FROM ${from}`);
-  const all = available.map((field) => reader.identifier(field.name));
-  const items = (options.columns ?? ['*']).flatMap((item) => {
-    const field = findField(available, item);
-    return item === '*' ? all : [field ? reader.identifier(field.name) : item];
+  // MySQL's catalog hides the columns that were not granted, and "every column" must not quietly become fewer.
+  if (columns.includes('*') && options.type === 'mysql') await reader.describe(`SELECT * FROM ${from}`);
+  const items = columns.flatMap((item) => {
+    if (item === '*') return columnNames.map(reader.identifier);
+    const column = findName(columnNames, item);
+    return column === undefined ? item : reader.identifier(column);
   });
-  return { ...facts, from, items, available, conditions: options.where === undefined ? [] : [enclosed(options.where)] };
+  const keyNames = [splitBy ?? primaryKey, incremental?.column].flatMap(
+    (key) => (key && findName(columnNames, key)) || [],
+  );
+  const keyList = [...new Set(keyNames)].map(reader.identifier).join(', ');
+  const keys = keyList ? await reader.describe(`SELECT ${keyList} FROM ${from}`) : [];
+  const conditions = where === undefined ? [] : [enclosed(where)];
+  return { facts, relation: { from, items, conditions, columnNames, keys, rows, primaryKey, isView } };
+}
+
+interface ListedTable extends Pick<TableFacts, 'id' | 'descendants'> {
+  readonly relation: FoundRelation;
+}
+
+/** The tables whose rows a listed ancestor gives anyway. Any other way of reaching a row twice is refused. */
+function redundant(tables: readonly ListedTable[]): Set<FoundRelation> {
+  const ancestors = new Map(tables.flatMap(({ descendants, relation }) => descendants.map((id) => [id, relation])));
+  const covered = new Set<FoundRelation>();
+  const readers = new Map<string, FoundRelation>();
+  for (const { id, descendants, relation } of tables) {
+    if (ancestors.has(id) && String(ancestors.get(id)?.items) === String(relation.items)) {
+      covered.add(relation);
+      continue;
+    }
+    for (const table of [id, ...descendants]) {
+      const other = readers.get(table);
+      if (other) {
+        throw new PermanentError(
+          `${other.name} and ${relation.name} share rows, which would be read twice. Name only one, or write a query for each.`,
+        );
+      }
+      readers.set(table, relation);
+    }
+  }
+  return covered;
 }
 
 export async function findRelations(
@@ -84,6 +130,7 @@ export async function findRelations(
   connect: (shard: number) => Promise<Reader>,
 ): Promise<FoundRelation[]> {
   const relations: FoundRelation[] = [];
+  const tables: ListedTable[] = [];
   const sharing = shards.filter((shard) => shard === options || !(shard.table || shard.query));
   const homes = new Map<string, Shard[]>();
   for (const [index, shard] of shards.entries()) {
@@ -95,19 +142,26 @@ export async function findRelations(
     };
     for (const table of patterns.flatMap(expandRanges)) {
       const found = await tableRelation(reader, table, options);
-      if (found) relations.push({ ...found, ...located(table) });
+      if (found) {
+        const relation = { ...found.relation, ...located(table) };
+        const onServer = (id: string): string => `${accountOf(shard)} ${id}`;
+        relations.push(relation);
+        tables.push({ relation, id: onServer(found.facts.id), descendants: found.facts.descendants.map(onServer) });
+      }
       if (sharing.includes(shard)) homes.set(table, [...(homes.get(table) ?? []), ...(found ? [shard] : [])]);
       else checkSpread(new Map([[table, found ? [shard] : []]]), [shard]);
     }
     for (const [number, query] of queries.entries()) {
       const name = queries.length > 1 ? `query ${number + 1}` : 'query';
-      const available = await reader.describe(query);
-      relations.push({ ...located(name), query, from: asSubquery(query), conditions: [], available, rows: 0 });
+      const keys = await reader.describe(query);
+      const columnNames = keys.map((field) => field.name);
+      relations.push({ ...located(name), query, from: asSubquery(query), conditions: [], columnNames, keys, rows: 0 });
     }
   }
   checkSpread(homes, sharing);
   const keys = new Set<string>();
   const repeated = relations.find(({ key }) => keys.size === keys.add(key).size);
   if (repeated) throw new PermanentError(`${repeated.name} is named twice, so its rows would be read twice.`);
-  return relations;
+  const covered = redundant(tables);
+  return relations.filter((relation) => !covered.has(relation));
 }

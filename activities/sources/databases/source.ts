@@ -1,12 +1,13 @@
 /** The `mysql` and `postgres` sources. Each range of each table is one statement, and sees its own snapshot. */
 import type { Column } from '../../../workflows/definition/column-types.js';
-import { PermanentError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import type { Source } from '../source.js';
 import { paced, resultChunks } from './chunks.js';
+import { columnsOf, fieldsOf } from './columns.js';
 import { increment } from './incremental.js';
-import { type Field, type Reader, type Relation, selectAll } from './reader.js';
+import type { Relation } from './reader.js';
+import { shardReaders } from './readers.js';
 import { type DatabaseOptions, type FoundRelation, findRelations, type Shard } from './relations.js';
 import { split } from './splitting.js';
 
@@ -17,45 +18,6 @@ interface Part {
 
 /** By each relation's key. */
 type Positions = Readonly<Record<string, string>>;
-
-async function openReader(options: DatabaseOptions, shard: Shard, context: Context): Promise<Reader> {
-  const reader =
-    options.type === 'mysql'
-      ? await (await import('./mysql.js')).openMysqlReader(shard, options.zeroDates, context)
-      : await (await import('./postgres.js')).openPostgresReader(shard, context);
-  for (const sql of options.session) await reader.execute(sql);
-  return reader;
-}
-
-/** A repeated name is numbered, as two constants in a select list would be. */
-function columnsOf(fields: readonly Field[]): Column[] {
-  const taken = new Set<string>();
-  return fields.map(({ name, type }) => {
-    let unique = name || 'column';
-    for (let number = 2; taken.has(unique.toLowerCase()); number++) unique = `${name || 'column'}_${number}`;
-    taken.add(unique.toLowerCase());
-    return { name: unique, type };
-  });
-}
-
-/** The relation's fields, which must be those of the load's other relations. Their types may differ, and are converted. */
-async function fieldsOf(reader: Reader, relation: Relation, expected: readonly Column[] | undefined): Promise<Field[]> {
-  const fields = await reader.describe(selectAll(relation));
-  if (fields.length === 0) throw new PermanentError(`${relation.name} gives no columns. Write a SELECT.`);
-  const foreign = fields.find(({ unsupported }) => unsupported);
-  if (foreign) {
-    throw new PermanentError(
-      `Column ${foreign.name} of ${relation.name} has the type ${foreign.unsupported}, which Loadline cannot read. Leave it out of columns, or convert it there.`,
-    );
-  }
-  const names = (columns: readonly Column[]): string => columns.map(({ name }) => name.toLowerCase()).join(', ');
-  if (expected && names(columnsOf(fields)) !== names(expected)) {
-    throw new PermanentError(
-      `${relation.name} has the columns ${names(fields)}, where the load has ${names(expected)}. Select the same names, in one order, from each.`,
-    );
-  }
-  return fields;
-}
 
 const asLocalTime = (column: Column): Column =>
   column.type.kind === 'timestamptz' ? { ...column, type: { kind: 'timestamp' } } : column;
@@ -68,11 +30,7 @@ function describe({ type, host, database, table, query, shards = [] }: DatabaseO
 export function openDatabaseSource(options: DatabaseOptions, context: Context): Source<Part> {
   const { incremental, rowsPerSecond, splitBy } = options;
   const shards: readonly Shard[] = options.shards ?? [options];
-  const readers: Promise<Reader>[] = [];
-  const connect = (shard: number): Promise<Reader> => {
-    readers[shard] ??= openReader(options, shards[shard] as Shard, context);
-    return readers[shard];
-  };
+  const connect = shardReaders(options, shards, context);
   return {
     description: describe(options),
     cursor: incremental && `${options.type} ${incremental.column.toLowerCase()}`,
@@ -95,13 +53,15 @@ export function openDatabaseSource(options: DatabaseOptions, context: Context): 
       // A load that is held to a pace gains nothing from ranges, and one that only catches up is small.
       const isWorthSplitting = rowsPerSecond === undefined && from === undefined;
       const ranges: Relation[] = [];
+      let connections = Infinity;
       for (const relation of unread) {
+        const reader = await connect(relation.shard);
         const key = splitBy ?? (isWorthSplitting ? undefined : 'none');
-        ranges.push(
-          ...(await split(await connect(relation.shard), relation, key, Math.ceil(parallelism / unread.length))),
-        );
+        ranges.push(...(await split(reader, relation, key, Math.ceil(parallelism / unread.length))));
+        connections = Math.min(connections, reader.connectionLimit);
       }
-      const size = Math.ceil(ranges.length / maxParts);
+      // A part holds one connection, so an account with few is given no more parts than it can read at once.
+      const size = Math.ceil(ranges.length / Math.min(maxParts, connections < parallelism ? connections : Infinity));
       const count = Math.ceil(ranges.length / size);
       return {
         kind: 'parts',

@@ -2,7 +2,7 @@
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { firstValue } from '../../databases/database.js';
 import { type Field, isWhole, narrowed, type Reader, type Relation, selectFrom } from './reader.js';
-import { type FoundRelation, findField, requireField } from './relations.js';
+import { type FoundRelation, findKey, requireKey } from './relations.js';
 
 /** Below this, a second connection costs more than it saves. */
 export const MIN_SPLIT_ROWS = 200_000;
@@ -35,10 +35,10 @@ async function rankedBounds(reader: Reader, relation: Relation, key: string, cou
 function splitKey(relation: FoundRelation, splitBy: string | undefined): Field | undefined {
   if (splitBy === 'none') return undefined;
   if (splitBy === undefined) {
-    const key = relation.primaryKey && findField(relation.available, relation.primaryKey);
+    const key = relation.primaryKey && findKey(relation, relation.primaryKey);
     return key && isWhole(key.type) && relation.rows >= MIN_SPLIT_ROWS ? key : undefined;
   }
-  const key = requireField(relation, splitBy, 'splitBy');
+  const key = requireKey(relation, splitBy, 'splitBy');
   if (key.isOrdered) return key;
   throw new PermanentError(
     `splitBy: ${key.name} cannot be cut into ranges. Use an integer, decimal, text, date or datetime column.`,
@@ -55,7 +55,7 @@ export async function split(
   splitBy: string | undefined,
   atOnce: number,
 ): Promise<Relation[]> {
-  const { available: _, ...plain } = relation;
+  const { columnNames: _names, keys: _keys, ...plain } = relation;
   const field = splitKey(relation, splitBy);
   const count = Math.min(MAX_RANGES, atOnce * Math.max(1, Math.round(relation.rows / PART_ROWS / atOnce)));
   if (!field || count === 1) return [plain];

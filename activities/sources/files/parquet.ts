@@ -13,7 +13,7 @@ import type { FileFormat } from './format.js';
 /** Tells a damaged file from a bad row. DuckDB's own message names no file, and may quote a value. */
 async function checkPages(engine: Engine, select: string, url: string): Promise<void> {
   await engine.rows(`SELECT max(hash(COLUMNS(*))) FROM (${select})`).catch((error: unknown) => {
-    if (!(error instanceof QueryError)) throw error;
+    if (!(error instanceof QueryError) || error.message.startsWith('Out of Memory')) throw error;
     throw new PermanentError(`${url} is damaged: some of its rows cannot be decoded. Copy or write it again.`);
   });
 }

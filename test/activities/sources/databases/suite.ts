@@ -1,0 +1,17 @@
+import { beforeAll, describe } from 'vitest';
+import type { Servers } from '../../../support/databases.js';
+import { mysqlValueTests } from './mysql-values.js';
+import { postgresTests } from './postgres.js';
+import { privilegeTests } from './privileges.js';
+import { readingTests } from './reading.js';
+
+export function allSourceTests(servers: Servers) {
+  describe.each(servers.types)('%s', (type) => {
+    // The tests' own connection stores zero dates, and times on the server's clock. Loadline's have the default modes.
+    if (type === 'mysql')
+      beforeAll(async () => void (await servers.mysql.sql("SET sql_mode = '', time_zone = DEFAULT")));
+    readingTests(servers, type);
+    privilegeTests(servers, type);
+    (type === 'mysql' ? mysqlValueTests : postgresTests)(servers);
+  });
+}
