@@ -3,7 +3,7 @@ import { PermanentError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
 import { freshId } from '../digest.js';
 import type { Partition } from '../sinks/warehouse/partition.js';
-import { join, type Place } from '../stores/store.js';
+import { join, type Place, type Store } from '../stores/store.js';
 import { type Description, parseDescription } from './description.js';
 import { hiveName, hiveString, partitionClause } from './hiveql.js';
 import { HiveRefusal, type HiveRow, HiveSession } from './session.js';
@@ -39,8 +39,13 @@ export class Catalog {
   }
 
   async run(sql: string): Promise<HiveRow[]> {
-    this.#session ??= HiveSession.open(this.options, this.context);
-    return (await this.#session).query(sql);
+    return (await this.#open()).query(sql);
+  }
+
+  /** The server's version, and the zone of its JVM. */
+  async server(): Promise<{ readonly version: string; readonly zone: string }> {
+    const setting = (await this.run('SET system:user.timezone'))[0]?.[0] ?? '';
+    return { version: await (await this.#open()).version(), zone: setting.split('=')[1] ?? '' };
   }
 
   /** A table or one of its partitions, if it exists. */
@@ -73,15 +78,24 @@ export class Catalog {
   async checkSees(folder: string): Promise<void> {
     const { store, root } = this.warehouse;
     const token = freshId();
-    const [probe, table] = [join(folder, 'probe'), this.name(`loadline_probe_${token}`)];
-    await store.write(join(probe, 'token'), Buffer.from(token));
-    await this.run(
-      `CREATE TEMPORARY EXTERNAL TABLE ${table} (token string) STORED AS TEXTFILE LOCATION ${await this.location(probe)}`,
-    );
-    if ((await this.run(`SELECT * FROM ${table}`))[0]?.[0] === token) return;
+    if ((await this.readBack(folder, Buffer.from(token), '(token string) STORED AS TEXTFILE'))[0] === token) return;
     throw new PermanentError(
       `Hive does not find the files of ${store.url(root)} at ${await this.location(root)}. Set warehouse to a folder that both can reach, and catalog.fileSystem to Hive's name for its store.`,
     );
+  }
+
+  /** Writes a file below `folder`, and gives its first row as Hive reads it in a table with these columns and format. */
+  async readBack(folder: string, content: Parameters<Store['write']>[1], layout: string): Promise<HiveRow> {
+    const id = freshId();
+    const [probe, table] = [join(folder, `probe-${id}`), this.name(`loadline_probe_${id}`)];
+    await this.warehouse.store.write(join(probe, 'row'), content);
+    await this.run(`CREATE TEMPORARY EXTERNAL TABLE ${table} ${layout} LOCATION ${await this.location(probe)}`);
+    return (await this.run(`SELECT * FROM ${table}`))[0] ?? [];
+  }
+
+  #open(): Promise<HiveSession> {
+    this.#session ??= HiveSession.open(this.options, this.context);
+    return this.#session;
   }
 
   #fileSystemUri(): Promise<string> {

@@ -1,11 +1,12 @@
 import type { Socket } from 'node:net';
 import hive from 'hive-driver';
-import { messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
+import { codeOf, messageOf, PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
 
 /** Statements run in the background and are polled, so the longest silence is that of compiling one. */
 const REPLY_TIMEOUT_MS = 10 * 60_000;
 const GREETING_TIMEOUT_MS = 60_000;
+const CLOSED = 'the server closed it';
 
 export interface Account {
   readonly host: string;
@@ -17,16 +18,36 @@ export interface Account {
 /** Makes one Thrift call. */
 export type Call = <Reply>(request: (driver: hive.HiveDriver) => Promise<Reply>) => Promise<Reply>;
 
+type Authentication = Pick<InstanceType<typeof hive.auth.PlainTcpAuthentication>, 'authenticate'>;
+
+class HungUp extends TransientError {}
+
+/** A server that is set to NOSASL does not say so: it hangs up on the SASL greeting. */
+export function connect(account: Account, context: Pick<Context, 'signal' | 'defer'>): Promise<Call> {
+  const plain = new hive.auth.PlainTcpAuthentication({
+    username: account.user,
+    password: account.password || 'anonymous',
+  });
+  return connectWith(plain, account, context).catch((error: unknown) => {
+    if (!(error instanceof HungUp)) throw error;
+    return connectWith(new hive.auth.NoSaslAuthentication(), account, context);
+  });
+}
+
 /** hive-driver leaves a call pending for ever when its socket closes, so each is raced against the socket's end. */
-export async function connect(account: Account, context: Pick<Context, 'signal' | 'defer'>): Promise<Call> {
-  const { host, port, user, password } = account;
+async function connectWith(
+  authentication: Authentication,
+  { host, port, user }: Account,
+  context: Pick<Context, 'signal' | 'defer'>,
+): Promise<Call> {
   const { TCLIService, TCLIService_types } = hive.thrift;
   const waiting = new Set<(error: Error) => void>();
   let socket: Socket | undefined;
   let failure: Error | undefined;
 
   function fail(cause: unknown): void {
-    failure ??= new TransientError(`The connection to HiveServer2 at ${host}:${port} failed: ${messageOf(cause)}`);
+    const Failure = cause === CLOSED || codeOf(cause) === 'ECONNRESET' ? HungUp : TransientError;
+    failure ??= new Failure(`The connection to HiveServer2 at ${host}:${port} failed: ${messageOf(cause)}`);
     socket?.destroy();
     for (const reject of waiting) reject(failure);
   }
@@ -45,11 +66,10 @@ export async function connect(account: Account, context: Pick<Context, 'signal' 
     });
   }
 
-  const plain = new hive.auth.PlainTcpAuthentication({ username: user, password: password || 'anonymous' });
-  const authenticate: typeof plain.authenticate = (transport) => {
-    const authenticated = plain.authenticate(transport);
+  const authenticate: Authentication['authenticate'] = (transport) => {
+    const authenticated = authentication.authenticate(transport);
     socket = transport.getTransport() as Socket;
-    socket.on('error', fail).on('close', () => fail('the server closed it'));
+    socket.on('error', fail).on('close', () => fail(CLOSED));
     return authenticated;
   };
   const client = new hive.HiveClient(TCLIService, TCLIService_types).on('error', fail);

@@ -11,6 +11,8 @@ export interface Description extends TableDefinition {
   readonly location: string | undefined;
   /** Equal for a table and a partition whose files can be read in the same way. */
   readonly encoding: string;
+  /** The class that reads and writes its files, such as OrcSerde. */
+  readonly serde: string;
   /** Hive's own name for the type of each column that Loadline has no type for, and gives as text. */
   readonly otherTypes: ReadonlyMap<string, string>;
   /** Hive would answer `count(*)` from its statistics, without looking at the files. */
@@ -72,6 +74,7 @@ export function parseDescription(rows: readonly HiveRow[]): Description {
     isForeign: !properties.has(PROPERTY.creator),
     location: facts.get('Location:'),
     encoding: [facts.get('SerDe Library:'), facts.get('InputFormat:'), properties.get('field.delim')].join(),
+    serde: facts.get('SerDe Library:')?.split('.').at(-1) ?? '',
     otherTypes,
     trustsStatistics: properties.has('COLUMN_STATS_ACCURATE'),
   };

@@ -7,7 +7,8 @@ import type { Context } from '../context.js';
 import type { Session } from '../sinks/index.js';
 import { type Account, type Call, connect } from './connection.js';
 
-const { TFetchOrientation, TOperationState, TProtocolVersion, TStatusCode } = hive.thrift.TCLIService_types;
+const { TFetchOrientation, TGetInfoType, TOperationState, TProtocolVersion, TStatusCode } =
+  hive.thrift.TCLIService_types;
 
 const UNDER_WAY = [TOperationState.INITIALIZED_STATE, TOperationState.PENDING_STATE, TOperationState.RUNNING_STATE];
 
@@ -19,12 +20,18 @@ export class HiveRefusal extends PermanentError {}
 
 /** Hive moves a statement's files into place and then gathers statistics, so a failure there may have left rows. */
 const AFTER_WRITING = /MoveTask|Stats\w*Task/;
+const DENIED = /AccessControlException|Permission denied/;
 const PASSING =
   /TTransportException|LockException|ConnectException|SocketTimeoutException|SafeModeException|Error in acquiring locks|Unable to instantiate/;
 
 function failureOf(report: string = 'Hive gave no reason.'): Error {
   const message = `Hive: ${report.split('\n')[0]?.replace(/^Error while \w+ statement: (FAILED: )?/, '')}`;
-  return AFTER_WRITING.test(message) || PASSING.test(message) ? new TransientError(message) : new HiveRefusal(message);
+  const mayHaveWritten = AFTER_WRITING.test(message);
+  if (DENIED.test(message)) {
+    const denial = `${message.replace(/\.?\s*$/, '.')} Grant that to catalog.user.`;
+    return mayHaveWritten ? new PermanentError(denial) : new HiveRefusal(denial);
+  }
+  return mayHaveWritten || PASSING.test(message) ? new TransientError(message) : new HiveRefusal(message);
 }
 
 function checked<Reply extends { status: Status }>(reply: Reply, toError: (report?: string) => Error): Reply {
@@ -74,6 +81,12 @@ export class HiveSession implements Session {
   /** For small results. */
   query(sql: string): Promise<HiveRow[]> {
     return this.#run(sql, true);
+  }
+
+  /** Such as 3.1.3. */
+  async version(): Promise<string> {
+    const request = { sessionHandle: this.sessionHandle, infoType: TGetInfoType.CLI_DBMS_VER };
+    return checked(await this.call((driver) => driver.getInfo(request)), failureOf).infoValue.stringValue;
   }
 
   async #run(statement: string, wantsRows: boolean): Promise<HiveRow[]> {

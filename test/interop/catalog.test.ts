@@ -20,9 +20,8 @@ import { type Hive, startHive } from '../services/hive.js';
 import { freePort } from '../services/process.js';
 import { EVERY_COLUMN, EVERY_TYPE, EVERY_TYPE_JSONL } from '../support/every-type.js';
 import { filesUnder, testFolder, writeFiles } from '../support/folder.js';
-import { attemptIn, loadDirectly, openSteps } from '../support/steps.js';
-import { readTable } from '../support/warehouse.js';
-import { catalogPartition } from '../targets/catalog.js';
+import { attemptIn, loadDirectly } from '../support/steps.js';
+import { catalogPartition, catalogTable } from '../targets/catalog.js';
 
 let hive: Hive;
 beforeAll(async () => {
@@ -31,40 +30,7 @@ beforeAll(async () => {
 });
 afterAll(() => hive?.stop());
 
-async function setUp(to: object = {}) {
-  const folder = await testFolder();
-  const table = `t_${freshId()}`;
-  const warehouse = join(folder, 'warehouse');
-  const place = { type: 'hive', table, warehouse, catalog: hive.catalog };
-  async function job(text: string, more: object = {}, from: object = {}) {
-    const path = freshId();
-    await writeFiles(folder, { [path]: text });
-    return { from: { type: 'file', path, format: 'csv', ...from }, to: { ...place, mode: 'append', ...to, ...more } };
-  }
-  const begin = async (...args: Parameters<typeof job>) => {
-    const staged = await (await openSteps(folder, await job(...args))).stage();
-    if (!staged) throw new Error('Nothing was staged.');
-    const delivery = await staged.begin();
-    await delivery.send();
-    return { ...delivery, abort: staged.abort };
-  };
-  return {
-    folder,
-    table,
-    warehouse,
-    begin,
-    load: async (...args: Parameters<typeof job>) => loadDirectly(folder, await job(...args)),
-    rows: async (columns = '*') => (await hive.sql(`SELECT ${columns} FROM ${table}`)).map(String).sort(),
-    /** Reads the table as a source, into a table that is a folder. */
-    async copy(from: object = {}, tail = '') {
-      await loadDirectly(folder, {
-        from: { ...place, ...from },
-        to: { type: 'hive', table: 'copy', mode: 'overwrite' },
-      });
-      return readTable(folder, 'copy', tail);
-    },
-  };
-}
+const setUp = (to: object = {}) => catalogTable(hive, to);
 
 /** Has the connection fail at the first statement that matches, before or after Hive has run it. */
 function dropConnection(pattern: RegExp, when: 'before' | 'after') {

@@ -1,46 +1,101 @@
-import { rm } from 'node:fs/promises';
+import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { writeFiles } from '../support/folder.js';
-import { JVM_ENV, JVM_FLAGS, java, siteXml } from './jvm.js';
-import { freePort, scratchFolder, startServer, until } from './process.js';
-import { mavenJars } from './programs.js';
+import { hiveJars } from './hive-releases.js';
+import { currentJvm, oldJvm, siteXml, startJvm } from './jvm.js';
+import { freePort, scratchFolder, until } from './process.js';
+import { mavenJars, run } from './programs.js';
 
+/** WebHDFS cannot make zones or set quotas, so the cluster runs Hadoop's own commands when asked at a port of its own. */
 const CLUSTER = `
+import com.sun.net.httpserver.HttpServer;
+import java.net.InetSocketAddress;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.crypto.key.*;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.hdfs.server.namenode.NameNode;
+import org.apache.hadoop.hdfs.tools.*;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
+import org.apache.hadoop.util.*;
 
 public class Cluster {
-  public static void main(String[] none) throws Exception {
+  public static void main(String[] port) throws Exception {
     DefaultMetricsSystem.setMiniClusterMode(true);
+    Configuration settings = new HdfsConfiguration();
+    KeyProvider keys = KeyProviderFactory.getProviders(settings).get(0);
+    keys.createKey("key", KeyProvider.options(settings));
+    keys.flush();
     NameNode.format(new HdfsConfiguration());
-    NameNode nameNode = NameNode.createNameNode(none, new HdfsConfiguration());
-    DataNode.createDataNode(none, new HdfsConfiguration());
+    NameNode nameNode = NameNode.createNameNode(new String[0], new HdfsConfiguration());
+    DataNode.createDataNode(new String[0], new HdfsConfiguration());
+    HttpServer admin = HttpServer.create(new InetSocketAddress("127.0.0.1", Integer.parseInt(port[0])), 0);
+    admin.createContext("/", request -> {
+      String[] words = request.getRequestURI().getQuery().split(" ");
+      Tool tool = words[0].equals("-createZone") ? new CryptoAdmin(settings) : new DFSAdmin(settings);
+      int status = 500;
+      try {
+        if (ToolRunner.run(tool, words) == 0) status = 200;
+      } catch (Exception error) {
+        error.printStackTrace();
+      }
+      request.sendResponseHeaders(status, -1);
+      request.close();
+    });
+    admin.start();
     while (nameNode.getNamesystem().getNumLiveDataNodes() == 0 || nameNode.isInSafeMode()) Thread.sleep(50);
     System.out.println("The cluster is up.");
     nameNode.join();
   }
 }`;
 
-/** A real name node and data node in one JVM. `options` are those of a job's connection; `uri` is what Hive calls it. */
-export async function startHdfs() {
-  const artifacts = ['hadoop-hdfs', 'hadoop-hdfs-client', 'hadoop-common'].map(
-    (name) => `org.apache.hadoop:${name}:3.4.2`,
-  );
-  const [lib, program, folder] = await Promise.all([mavenJars('hdfs', artifacts), java(), scratchFolder('hdfs')]);
-  const [rpcPort, port] = await Promise.all([freePort(), freePort()]);
+/** What a key store may hold. Java refuses Hadoop's own class unless it is named. */
+const KEY_CLASSES = [
+  'java.lang.Enum',
+  'java.security.KeyRep',
+  'java.security.KeyRep$Type',
+  'javax.crypto.spec.SecretKeySpec',
+  'org.apache.hadoop.crypto.key.JavaKeyStoreProvider$KeyMetadata',
+  '!*',
+];
+
+const RELEASES = {
+  /** It comes with Hive 2, whose own jars would get in its way. */
+  async '2.7.7'() {
+    const lib = await hiveJars('2.3.9');
+    const ofHive = /^(hive-|log4j-(slf4j|1.2-api|web)|jetty-(runner|all)|apache-jsp|pom)/;
+    const jars = (await readdir(lib)).filter((name) => !ofHive.test(name)).map((name) => join(lib, name));
+    return { jvm: await oldJvm(), jars };
+  },
+  async '3.4.2'() {
+    const modules = ['hadoop-hdfs', 'hadoop-hdfs-client', 'hadoop-common'];
+    const artifacts = modules.map((name) => `org.apache.hadoop:${name}:3.4.2`);
+    return { jvm: await currentJvm(), jars: [join(await mavenJars('hdfs', artifacts), '*')] };
+  },
+};
+
+/**
+ * A real name node and data node in one JVM. `options` are those of a job's connection; `uri` is what Hive calls it.
+ * The account `loader` is an administrator. `etl`, in the groups `etl` and `analysts`, and `stranger` are not.
+ */
+export async function startHdfs(version: keyof typeof RELEASES = '3.4.2') {
+  const [{ jvm, jars }, folder] = await Promise.all([RELEASES[version](), scratchFolder('hdfs')]);
+  const [rpcPort, port, adminPort] = await Promise.all([freePort(), freePort(), freePort()]);
   const uri = `hdfs://127.0.0.1:${rpcPort}`;
+  const keyStore = `jceks://file${folder}/keys.jceks`;
   await writeFiles(folder, {
     'Cluster.java': CLUSTER,
     ...Object.fromEntries(['hdfs', 'datanode', 'static'].map((name) => [`conf/webapps/${name}/.keep`, ''])),
     'conf/core-site.xml': siteXml({
       'fs.defaultFS': uri,
       'hadoop.tmp.dir': join(folder, 'data'),
-      'hadoop.user.group.static.mapping.overrides': 'loader=supergroup;stranger=strangers',
+      'hadoop.user.group.static.mapping.overrides': 'loader=supergroup;etl=etl,analysts;stranger=strangers',
+      'hadoop.security.key.provider.path': keyStore,
     }),
     'conf/hdfs-site.xml': siteXml({
       'dfs.replication': 1,
+      'dfs.encryption.key.provider.uri': keyStore,
+      'dfs.namenode.acls.enabled': true,
       'dfs.ls.limit': 100,
       'dfs.namenode.http-address': `127.0.0.1:${port}`,
       'dfs.datanode.hostname': '127.0.0.1',
@@ -51,12 +106,17 @@ export async function startHdfs() {
       'dfs.blocksize': 2 ** 22,
     }),
   });
-  const classPath = [join(folder, 'conf'), join(lib, '*')].join(':');
-  const server = await startServer(program, ['-Xmx512m', ...JVM_FLAGS, '-cp', classPath, 'Cluster.java'], port, {
-    cwd: folder,
-    env: JVM_ENV,
-  });
-  await until('the data node to join', () => server.output().includes('The cluster is up.'));
+  const classPath = ['-cp', [join(folder, 'conf'), ...jars].join(':')];
+  await run(`${jvm.program}c`, ['-proc:none', ...classPath, '-d', 'conf', 'Cluster.java'], { cwd: folder });
+  const server = await startJvm(
+    jvm,
+    ['-Xmx512m', `-Djceks.key.serialFilter=${KEY_CLASSES.join(';')}`, ...classPath, 'Cluster', String(adminPort)],
+    {
+      port,
+      cwd: folder,
+      ready: (output) => until('the data node to join', () => output().includes('The cluster is up.')),
+    },
+  );
   const get = (path: string, op: string) =>
     fetch(`http://127.0.0.1:${port}/webhdfs/v1${path}?op=${op}&user.name=loader`);
   return {
@@ -74,6 +134,11 @@ export async function startHdfs() {
         FileStatuses?: { FileStatus: { pathSuffix: string }[] };
       };
       return reply.FileStatuses?.FileStatus.map(({ pathSuffix }) => pathSuffix) ?? [];
+    },
+    /** A command of `hdfs dfsadmin`, or the `-createZone` of `hdfs crypto`. There is one key, named `key`. */
+    async admin(command: string) {
+      const reply = await fetch(`http://127.0.0.1:${adminPort}/?${encodeURIComponent(command)}`);
+      if (!reply.ok) throw new Error(`${command} failed:\n${server.output()}`);
     },
     async stop() {
       await server.stop();

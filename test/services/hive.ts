@@ -1,12 +1,13 @@
-import { cp, rm } from 'node:fs/promises';
+import { cp, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HiveSession } from '../../activities/hive/session.js';
 import { writeFiles } from '../support/folder.js';
-import { JVM_ENV, JVM_FLAGS, java, siteXml } from './jvm.js';
-import { freePort, scratchFolder, startServer } from './process.js';
-import { cached, debianProgram, mavenJars, run } from './programs.js';
+import { type HiveVersion, hiveJars } from './hive-releases.js';
+import { currentJvm, java, oldJvm, siteXml, startJvm } from './jvm.js';
+import { freePort, scratchFolder } from './process.js';
+import { cached, debianProgram, run } from './programs.js';
 
-const VERSION = '4.0.1';
+const LATEST = '4.0.1';
 
 const RUN_SCHEMA = `
 public class Schema {
@@ -27,59 +28,42 @@ const TRANSACTIONS = {
   'hive.txn.manager': 'org.apache.hadoop.hive.ql.lockmgr.DbTxnManager',
 };
 
-const jars = () =>
-  mavenJars(
-    'hive',
-    [
-      ...['hive-service', 'hive-exec', 'hive-standalone-metastore-server'].map(
-        (name) => `org.apache.hive:${name}:${VERSION}`,
-      ),
-      ...['hadoop-client', 'hadoop-hdfs'].map((name) => `org.apache.hadoop:${name}:3.3.6`),
-    ],
-    {
-      exclude: [
-        'org.pac4j:*',
-        'org.apache.hbase:*',
-        'org.apache.hive:hive-llap-server',
-        'org.apache.hadoop:hadoop-client-api',
-        'org.slf4j:slf4j-reload4j',
-        'ch.qos.reload4j:*',
-      ],
-      disabledRepositories: [
-        'repository-release',
-        'shibboleth',
-        'shib-release',
-        'apache.snapshots',
-        'apache.snapshots.https',
-      ],
-    },
-  );
-
 /** An empty metastore with the tables that transactions need. Only the script in Hive's own archive makes those. */
 const fullMetastore = () =>
-  cached(`hive-metastore-${VERSION}`, async (folder) => {
+  cached(`hive-metastore-${LATEST}`, async (folder) => {
     const name = 'hive-standalone-metastore-server';
-    const archive = `${name}-${VERSION}-bin.tar.gz`;
-    const fetching = [`-Dartifact=org.apache.hive:${name}:${VERSION}:tar.gz:bin`, `-DoutputDirectory=${folder}`];
+    const archive = `${name}-${LATEST}-bin.tar.gz`;
+    const fetching = [`-Dartifact=org.apache.hive:${name}:${LATEST}:tar.gz:bin`, `-DoutputDirectory=${folder}`];
     await run(await debianProgram('mvn', 'maven'), ['-B', '-q', 'dependency:copy', ...fetching], { cwd: folder });
     const script = await run('tar', ['-xzOf', archive, '--wildcards', '*/hive-schema-4.0.0.derby.sql'], {
       cwd: folder,
     });
     await rm(join(folder, archive));
     await writeFiles(folder, { 'schema.sql': script.stdout.replace(/--.*/g, ''), 'Schema.java': RUN_SCHEMA });
-    await run(await java(), ['-cp', join(await jars(), 'derby-10.14.2.0.jar'), 'Schema.java'], { cwd: folder });
+    await run(await java(), ['-cp', join(await hiveJars(LATEST), 'derby-10.14.2.0.jar'), 'Schema.java'], {
+      cwd: folder,
+    });
   });
 
+interface HiveOptions {
+  version?: HiveVersion;
+  timezone?: string;
+  /** Only for the latest version. */
+  transactions?: boolean;
+  settings?: Parameters<typeof siteXml>[0];
+}
+
 /** A real HiveServer2 with an embedded metastore, running MapReduce in its own process. `catalog` is a job's option. */
-export async function startHive({ timezone = 'UTC', transactions = false } = {}) {
-  const [lib, program, folder, port] = await Promise.all([jars(), java(), scratchFolder('hive'), freePort()]);
+export async function startHive({ version = LATEST, timezone = 'UTC', transactions, settings }: HiveOptions = {}) {
+  const [lib, folder, port] = await Promise.all([hiveJars(version), scratchFolder('hive'), freePort()]);
+  const jvm = await (version === LATEST ? currentJvm() : oldJvm());
   const warehouse = join(folder, 'warehouse');
   if (transactions) await cp(join(await fullMetastore(), 'metastore'), join(folder, 'metastore'), { recursive: true });
   await writeFiles(folder, {
     'conf/hive-site.xml': siteXml({
       'hive.server2.thrift.bind.host': '127.0.0.1',
       'hive.server2.thrift.port': port,
-      'hive.server2.webui.port': -1,
+      'hive.server2.webui.port': version === LATEST ? -1 : 0,
       'hive.server2.authentication': 'NONE',
       'hive.server2.enable.doAs': false,
       'hive.async.log.enabled': false,
@@ -105,21 +89,25 @@ export async function startHive({ timezone = 'UTC', transactions = false } = {})
       'hadoop.tmp.dir': join(folder, 'tmp'),
       'mapreduce.jobtracker.staging.root.dir': join(folder, 'staging'),
       'hive.query.results.cache.directory': join(folder, 'results'),
+      'hive.querylog.location': join(folder, 'queries'),
+      'hive.metastore.event.db.notification.api.auth': false,
       ...(transactions && TRANSACTIONS),
+      ...settings,
     }),
   });
-  const classPath = [join(folder, 'conf'), join(lib, `hive-exec-${VERSION}.jar`), join(lib, '*')].join(':');
+  // Other jars hold classes of the same names as these two.
+  const first = (await readdir(lib)).filter((name) => /^(hive-exec|log4j-slf4j-impl)-/.test(name));
+  const classPath = [join(folder, 'conf'), ...[...first, '*'].map((name) => join(lib, name))].join(':');
   const properties = [
     `-Dhive.log.dir=${folder}`,
     '-Dhive.log.level=WARN',
     `-Duser.timezone=${timezone}`,
     '-Dderby.system.durability=test',
   ];
-  const server = await startServer(
-    program,
-    ['-Xmx1g', ...JVM_FLAGS, ...properties, '-cp', classPath, 'org.apache.hive.service.server.HiveServer2'],
-    port,
-    { cwd: folder, env: { ...JVM_ENV, TZ: timezone } },
+  const server = await startJvm(
+    { ...jvm, env: { ...jvm.env, TZ: timezone } },
+    ['-Xmx1g', ...properties, '-cp', classPath, 'org.apache.hive.service.server.HiveServer2'],
+    { port, cwd: folder },
   );
   const catalog = { host: '127.0.0.1', port, user: 'loader', password: 'hive-secret', database: 'default' };
   const cleanUps: (() => unknown)[] = [];

@@ -11,6 +11,7 @@ import { isHidden, join } from '../../stores/store.js';
 import { alterTable, createTable } from './ddl.js';
 import { createStagingTable, dropStagingTable, insert } from './insert.js';
 import type { Warehouse } from './layout.js';
+import { checkReadsTimes } from './parquet.js';
 import { type Partition, partitionFolders } from './partition.js';
 import { ReplacedLoads } from './replaced.js';
 import type { TableOptions } from './shape.js';
@@ -67,22 +68,28 @@ export function catalogTable(
     return pointAtLatest(partition);
   }
 
-  async function chooseRoute({ id, hidden, partition, definition }: Passage): Promise<Route> {
+  /** Whether only Hive can write the partition's files. One keeps the format and columns that its table had at first. */
+  async function needsInsert(current: Description | undefined): Promise<boolean> {
+    if (!whole) return false;
+    const { storage, columns, location } = current ?? whole;
+    if (storage.format === 'other' || !isDeepStrictEqual([storage, columns], [whole.storage, whole.columns]))
+      return true;
+    const folder = await catalog.pathOf(location);
+    if (folder === undefined) return true;
+    return current !== undefined && mode === 'append' && (await store.folders?.exists(folder)) === false;
+  }
+
+  async function chooseRoute({ id, hidden, partition }: Passage): Promise<Route> {
     const current = await pointAtLatest(partition);
     const previous = await catalog.pathOf(current?.location);
-    const byInsert = { kind: 'insert', folder: join(hidden.folder, 'rows') } as const;
-    // A partition keeps the format and the columns that its table had when it was made.
     if (mode === 'append' && current && current.encoding !== whole?.encoding) {
       throw new PermanentError(
         `${describe(partition)} is stored in another format than its table now is, so new files could not be read beside its old ones. Overwrite it first.`,
       );
     }
-    const isLikeTable =
-      !current || isDeepStrictEqual([current.storage, current.columns], [whole?.storage, whole?.columns]);
-    if (definition.storage.format === 'other' || !isLikeTable) return byInsert;
-    if (!current || mode === 'overwrite') return { kind: 'point', folder: join(loads, id), previous };
-    const isInReach = previous !== undefined && (await store.folders?.exists(previous)) !== false;
-    return isInReach ? { kind: 'join', folder: previous } : byInsert;
+    if (await needsInsert(current)) return { kind: 'insert', folder: join(hidden.folder, 'rows') };
+    if (previous !== undefined && mode === 'append') return { kind: 'join', folder: previous };
+    return { kind: 'point', folder: join(loads, id), previous };
   }
 
   async function point({ hidden, partition }: Passage, folder: string): Promise<void> {
@@ -116,10 +123,13 @@ export function catalogTable(
       partitionClause(partition);
       await catalog.location(loads);
       const folder = warehouse.tableFolder(table);
-      if (whole || (await listTree(store, folder, isHidden)).length === 0) return;
-      throw new PermanentError(
-        `Hive has no table ${table}, but ${store.url(folder)} holds files. Create the table over them in Hive, or choose another name.`,
-      );
+      if (!whole && (await listTree(store, folder, isHidden)).length > 0) {
+        throw new PermanentError(
+          `Hive has no table ${table}, but ${store.url(folder)} holds files. Create the table over them in Hive, or choose another name.`,
+        );
+      }
+      const current = whole?.partitionBy.length ? await catalog.describe(table, partition) : whole;
+      return { ...(await catalog.server()), writer: (await needsInsert(current)) ? whole?.serde : undefined };
     },
     define: (definition, existing) =>
       existing
@@ -129,6 +139,9 @@ export function catalogTable(
       // A name that Hive cannot have is refused now, while the delivery can still be withdrawn.
       columnsClause(passage.definition.columns);
       await catalog.checkSees(passage.hidden.folder);
+      const { columns, storage } = passage.definition;
+      if (storage.format !== 'text' && columns.some(({ type }) => type.kind === 'timestamp'))
+        await checkReadsTimes(catalog, passage.hidden.folder, context);
       const route = await chooseRoute(passage);
       if (route.kind === 'insert') {
         await store.folders?.make(route.folder);

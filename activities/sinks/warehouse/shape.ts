@@ -2,20 +2,24 @@
 import { type Column, STRING, typeName } from '../../../workflows/definition/column-types.js';
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
-import { parquetEncoder } from '../../rows/encoding.js';
 import { matchColumns } from '../../rows/matching.js';
 import type { ProjectedColumn } from '../../rows/projection.js';
 import type { Shape } from '../sink.js';
-import { calendarRules } from './calendar.js';
 import { HIVE_TEXT, PARQUET, type Storage, type TableDefinition } from './definition.js';
 import { evolve } from './evolution.js';
+import { type HiveTraits, hiveRules } from './limits.js';
+import { hiveParquetEncoder } from './parquet.js';
 import { checkPartition, type Partition } from './partition.js';
 import { textEncoder, textRules } from './text.js';
 
 export type TableOptions = TargetOptions<'hive' | 'ta'>;
 
-/** Hive 2 and 3 read timestamps only as INT96. Without the note, Hive 4 reads days before 1582 as Julian ones. */
-const HIVE_PARQUET = `write_timestamp_as_int96 true, kv_metadata {"writer.date.proleptic": 'true'}`;
+/** What `validate` found. */
+export interface Findings {
+  readonly existing?: TableDefinition | undefined;
+  /** Absent without a catalog. */
+  readonly hive?: HiveTraits | undefined;
+}
 
 /** Hive has no instants, and its names are lowercase. */
 const forHive = ({ name, type, format }: Column): Column => ({
@@ -88,7 +92,7 @@ export function outline(
 export function shapeFor(
   options: TableOptions,
   partition: Partition,
-  existing: TableDefinition | undefined,
+  { existing, hive }: Findings,
   input: readonly Column[],
 ): Shape {
   const { table, match, columns: declared } = options;
@@ -111,13 +115,13 @@ export function shapeFor(
     const type = named(stored, name)?.type ?? STRING;
     const rules = [
       ...(storage.format === 'text' ? textRules(type, storage) : []),
-      ...(options.catalog ? calendarRules(type, storage) : []),
+      ...(hive ? hiveRules(type, storage, hive) : []),
     ];
     return { name, type, format: named(wanted, name)?.format, rules };
   });
   const matched = matchColumns(input, targets, { target: `The table ${table}`, match, partition });
   return {
     columns: [...stored, ...partitionBy].map((column) => named(matched, column.name) ?? column),
-    encode: storage.format === 'text' ? textEncoder(stored, storage) : parquetEncoder(HIVE_PARQUET),
+    encode: storage.format === 'text' ? textEncoder(stored, storage) : hiveParquetEncoder(stored),
   };
 }

@@ -9,13 +9,12 @@ import type { TableDefinition } from './definition.js';
 import { evolve } from './evolution.js';
 import { folderTable } from './folder-table.js';
 import { Warehouse } from './layout.js';
+import { checkHiveKeeps } from './limits.js';
 import { hasTwoSpellings, type Partition, partitionFolders, partitionOf, respell } from './partition.js';
-import { outline, shapeFor, type TableOptions } from './shape.js';
+import { type Findings, outline, shapeFor, type TableOptions } from './shape.js';
 import type { Passage, Table } from './table.js';
 
-interface Facts extends TableFacts {
-  readonly existing?: TableDefinition | undefined;
-}
+interface Facts extends TableFacts, Findings {}
 
 interface Area {
   readonly definition: TableDefinition;
@@ -91,11 +90,12 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
     async validate() {
       if (options.type === 'ta') await checkAppid(options, context.signal);
       const existing = await table.read();
-      outline(options, partition, existing);
-      await table.check?.(partition);
-      return { existing, columns: options.columns ?? existing?.columns };
+      const { partitionBy } = outline(options, partition, existing);
+      const hive = await table.check?.(partition);
+      if (hive) checkHiveKeeps(partition, partitionBy, hive);
+      return { existing, hive, columns: options.columns ?? existing?.columns };
     },
-    shape: ({ existing }, input) => shapeFor(options, partition, existing, input),
+    shape: (facts, input) => shapeFor(options, partition, facts, input),
     async begin(delivery) {
       const definition = redefine(delivery, await table.read());
       await store.openArea(hiddenArea(delivery));

@@ -1,5 +1,6 @@
 import type { HiddenArea } from '../../stores/store.js';
 import type { TableDefinition } from './definition.js';
+import type { HiveTraits } from './limits.js';
 import type { Partition } from './partition.js';
 
 /** One delivery's way into a partition. */
@@ -18,7 +19,7 @@ export interface Table<Route extends { readonly folder: string } = { readonly fo
   describe(partition: Partition): string;
   read(): Promise<TableDefinition | undefined>;
   /** Follows `read`, and only reads. Throws a `PermanentError` if the partition cannot be loaded. */
-  check?(partition: Partition): Promise<void>;
+  check?(partition: Partition): Promise<HiveTraits>;
   /** Creates the table, or changes it from `existing`. */
   define(definition: TableDefinition, existing: TableDefinition | undefined): Promise<void>;
   /** Follows `read`. The route's `folder` is where the delivery's files are to be published. */

@@ -31,6 +31,15 @@ function exported({ name, type }: Column, otherType: string | undefined): string
   return isText ? `CAST(${hiveName(name)} AS string)` : hiveName(name);
 }
 
+/** Hive 2 finds no boolean equal to a quoted one. */
+function conditions(partition: Partition, keys: readonly Column[]): string[] {
+  return keys.flatMap(({ name, type }) => {
+    const value = partition[name];
+    if (value === undefined) return [];
+    return type.kind === 'boolean' ? [`${hiveName(name)}=${value}`] : partitionTerms({ [name]: value });
+  });
+}
+
 /** Reads whatever Hive can, by having Hive write it out as Parquet. The one part is the query. */
 export function exportedTable(warehouse: Warehouse, request: Request, context: Context): Source<string> {
   const { table, written } = request;
@@ -54,7 +63,7 @@ export function exportedTable(warehouse: Warehouse, request: Request, context: C
       if (!existing)
         throw new PermanentError(`Hive has no table ${catalog.url(table)}. Check table and catalog.database.`);
       const { partition, columns } = selection(table, existing, written);
-      const terms = partitionTerms(partition);
+      const terms = conditions(partition, existing.partitionBy);
       if (terms.length > 0 && !allowMissing) {
         const found = catalog.run(`SHOW PARTITIONS ${catalog.name(table)} ${partitionClause(partition)}`);
         if (!(await found.catch(unlessMissing))?.length) throw noSuchPartition(description);
@@ -67,6 +76,9 @@ export function exportedTable(warehouse: Warehouse, request: Request, context: C
       const folder = await newExportFolder();
       const rows = join(folder, 'rows');
       await catalog.checkSees(folder);
+      // Hive 3's vectorized cast spells a day before 1582 in the Julian calendar.
+      if ((await catalog.server()).version.startsWith('3.'))
+        await catalog.run('SET hive.vectorized.execution.enabled=false');
       await catalog.run(`INSERT OVERWRITE DIRECTORY ${await catalog.location(rows)} STORED AS PARQUET ${select}`);
       for (const file of (await listTree(store, rows, isHidden)).filter(({ size }) => size > 0)) {
         const copy = await localCopy(store, file, context);

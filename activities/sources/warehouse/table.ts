@@ -85,7 +85,8 @@ export class TableReader {
     );
     const isOnePartition = new Set(keysOf.map(String)).size <= 1;
     const values = [
-      ...columns.map(({ name }) => `stored.${identifier(name)}`),
+      // A file may store a decimal with more digits than its column has.
+      ...columns.map(({ name, type }) => `stored.${identifier(name)}::${sqlType(type)} AS ${identifier(name)}`),
       ...partitionBy.map(({ name, type }, index) => {
         const key = isOnePartition ? (keysOf[0]?.[index] ?? 'NULL') : `keys.col${index + 1}`;
         return `${key}::${sqlType(type)} AS ${identifier(name)}`;

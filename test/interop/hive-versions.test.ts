@@ -1,0 +1,112 @@
+/** Types and modes on each release of Hive, in a zone that had daylight saving in 1988, and that jumps forward in 1900. */
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { HiveSession } from '../../activities/hive/session.js';
+import { type Hive, startHive } from '../services/hive.js';
+import { catalogTable } from '../targets/catalog.js';
+import { COLUMNS, FORMATS, jsonLines, rejectedBy, spelling, VALUES, ZONE } from './hive-values.js';
+
+describe.each(['2.3.9', '3.1.3', '4.0.1'] as const)('Hive %s', (version) => {
+  let hive: Hive;
+  beforeAll(async () => {
+    // The other tests log in through SASL.
+    const settings = { 'hive.server2.authentication': version === '2.3.9' ? 'NOSASL' : 'NONE' };
+    hive = await startHive({ version, timezone: ZONE, settings });
+  });
+  afterAll(() => hive?.stop());
+
+  const declared = COLUMNS.map(({ name, type }) => `${name} ${type}`).join(', ');
+  const input = { format: 'jsonl', columns: COLUMNS };
+  const byId = (rows: readonly (readonly unknown[])[]) =>
+    rows
+      .toSorted((a, b) => Number(a[0]) - Number(b[0]))
+      .map((row) => {
+        const { type = '', column = 0 } = VALUES[Number(row[0])] ?? {};
+        return spelling(type, row[column]);
+      });
+  const spellings = (values: typeof VALUES) => values.map(({ type, value }) => spelling(type, value));
+  async function shown(table: string) {
+    // Over Thrift, Hive gives these through types of its own that alter them.
+    const columns = COLUMNS.map(({ name, type }) => (/float|date|time/.test(type) ? `CAST(${name} AS string)` : name));
+    return byId(await hive.sql(`SELECT ${columns} FROM ${table}`));
+  }
+
+  test.each(FORMATS)('reads back each value of a %s table exactly, unless it was a reject', async (format, clause) => {
+    const { table, load, copy } = await catalogTable(hive, format === 'text' ? { format } : {}, 'unlimited');
+    if (clause) await hive.sql(`CREATE TABLE ${table} (${declared}) ${clause}`);
+    const { rejects } = await load(jsonLines(VALUES), {}, input);
+    const rejected = rejectedBy(version, format);
+    expect(rejects.map(({ line = 0 }) => VALUES[Number(line) - 1]?.value)).toEqual(rejected.map(({ value }) => value));
+    const kept = spellings(VALUES.filter((value) => !rejected.includes(value)));
+    expect(await shown(table)).toEqual(kept);
+    expect(byId((await copy()).map(Object.values))).toEqual(kept);
+    if (!clause) expect((await hive.sql(`DESCRIBE ${table}`)).map(([name, type]) => ({ name, type }))).toEqual(COLUMNS);
+  });
+
+  test.each(['parquet', 'text'] as const)('reads a %s folder table through an external table', async (format) => {
+    const { table, load, warehouse } = await catalogTable(hive, { catalog: undefined, format });
+    const rejected = rejectedBy(version, format);
+    const values = VALUES.filter((value) => !rejected.includes(value));
+    await load(jsonLines(values), {}, input);
+    const storage = format === 'text' ? 'TEXTFILE' : 'PARQUET';
+    await hive.sql(
+      `CREATE EXTERNAL TABLE ${table} (${declared}) STORED AS ${storage} LOCATION 'file://${join(warehouse, table)}'`,
+    );
+    expect(await shown(table)).toEqual(spellings(values));
+  });
+
+  describe.each(['PARQUET', 'TEXTFILE', 'ORC'])('a table stored as %s', (format) => {
+    test('is appended to and overwritten', async () => {
+      const { table, load, rows } = await catalogTable(hive);
+      await hive.sql(`CREATE TABLE ${table} (a int) STORED AS ${format}`);
+      for (const value of [1, 2]) await load(`a\n${value}\n`);
+      expect(await rows()).toEqual(['1', '2']);
+      await load('a\n3\n', { mode: 'overwrite' });
+      await load('a\n4\n');
+      expect(await rows()).toEqual(['3', '4']);
+    });
+
+    test('is appended to, overwritten and read, one partition at a time', async () => {
+      const { table, load, rows, copy } = await catalogTable(hive, { partition: { dt: '2026-03-08', n: 1 } });
+      await hive.sql(`CREATE TABLE ${table} (a int) PARTITIONED BY (dt date, n int) STORED AS ${format}`);
+      for (const value of [1, 2]) await load(`a\n${value}\n`);
+      for (const value of [3, 4])
+        await load(`a\n${value}\n`, { mode: 'overwrite', partition: { dt: '2026-03-08', n: 2 } });
+      expect(await rows()).toEqual(['1,2026-03-08,1', '2,2026-03-08,1', '4,2026-03-08,2']);
+      expect(await copy({ partition: { n: 2 } })).toEqual([{ a: 4, dt: '2026-03-08' }]);
+    });
+  });
+
+  test.each([
+    ['boolean', 'true', true],
+    ['boolean', 'false', version !== '2.3.9'],
+    ['date', '1582-10-10', version !== '2.3.9'],
+  ])('keeps the %s partition %s, or refuses it', async (type, value, isKept) => {
+    const columns = [
+      { name: 'a', type: 'int' },
+      { name: 'p', type },
+    ];
+    const { load, copy } = await catalogTable(hive, { columns, partition: { p: value } });
+    if (!isKept) return expect(load('a\n1\n')).rejects.toThrow(/would read the partition .* as another/);
+    await load('a\n1\n');
+    expect(await copy({ partition: { p: value } })).toEqual([{ a: 1 }]);
+  });
+
+  test('is not loaded with timestamps that its settings would shift', async () => {
+    const { query } = HiveSession.prototype;
+    const spy = vi.spyOn(HiveSession.prototype, 'query').mockImplementation(async function (this: HiveSession, sql) {
+      await query.call(this, 'SET hive.parquet.timestamp.skip.conversion=false');
+      return query.call(this, sql);
+    });
+    onTestFinished(() => spy.mockRestore());
+    const { table, load, rows } = await catalogTable(hive, { columns: [{ name: 'a', type: 'timestamp' }] });
+    const loading = load('a\n2026-03-01 01:02:03\n');
+    if (version === '2.3.9') {
+      await expect(loading).rejects.toThrow(/Set hive.parquet.timestamp.skip.conversion to true/);
+      expect(await hive.sql(`SHOW TABLES LIKE '${table}'`)).toEqual([]);
+    } else {
+      await loading;
+      expect(await rows('CAST(a AS string)')).toEqual(['2026-03-01 01:02:03']);
+    }
+  });
+});
