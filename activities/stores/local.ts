@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { codeOf } from '../../workflows/definition/errors.js';
 import { mapConcurrently } from '../concurrency.js';
 import { restrict } from '../home.js';
+import { localProtection } from './local-protection.js';
 import { RenamingStore } from './renaming-store.js';
 import { baseName, type Entry, type Folders, join, type Listing, parentOf, type Store } from './store.js';
 
@@ -43,14 +44,15 @@ export class LocalStore extends RenamingStore {
   readonly isLocal: boolean = true;
   readonly folders: Folders = {
     exists: async (folder) => (await statOf(folder))?.isDirectory() ?? false,
-    make: async (folder) => {
-      const first = await mkdir(folder, { recursive: true });
+    make: async (folder, mode) => {
+      const first = await mkdir(folder, { recursive: true, mode });
       for (let made = folder; first !== undefined && made.length >= first.length; made = parentOf(made)) {
         await this.protect(made);
         await syncToDisk(parentOf(made));
       }
     },
     move,
+    protection: localProtection,
   };
 
   /** `directory` is where relative paths start. */
@@ -103,6 +105,8 @@ export class LocalStore extends RenamingStore {
 
   protected async create(path: string, content: Parameters<Store['write']>[1]): Promise<void> {
     if (Buffer.isBuffer(content)) await writeFile(path, content);
+    else if (content.mustCopy)
+      await writeFile(path, createReadStream(content.localFile, { highWaterMark: READ_BYTES }));
     // Staged files never change, so on one file system a second name does for a copy.
     else await link(content.localFile, path).catch(() => copyFile(content.localFile, path));
     await this.protect(path);

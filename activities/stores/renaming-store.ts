@@ -39,7 +39,7 @@ export abstract class RenamingStore implements Store {
   }
 
   prepare(area: HiddenArea, path: string, localFile: string): Promise<void> {
-    return this.#createWhole(hiddenPath(area, path), { localFile });
+    return this.#createWhole(hiddenPath(area, path), { localFile, mustCopy: area.inherits });
   }
 
   async publish(area: HiddenArea, path: string): Promise<void> {

@@ -24,7 +24,12 @@ export interface HiddenArea {
   readonly folder: string;
   /** For stores that hide files by other means than a folder, and must remember how. */
   readonly journal: Journal;
+  /** The files must be made in the folder, to inherit its group and ACLs, and not linked into it. */
+  readonly inherits?: boolean | undefined;
 }
+
+/** `mustCopy` forbids a hard link. */
+type Content = Buffer | { readonly localFile: string; readonly mustCopy?: boolean | undefined };
 
 /** One interface to every place that holds files. Paths use `/`, and come from `resolve` or from a listing. */
 export interface Store {
@@ -43,8 +48,8 @@ export interface Store {
     path: string,
     options?: { readonly range?: ByteRange | undefined; readonly version?: string | undefined },
   ): AsyncIterable<Buffer>;
-  /** Makes or replaces a file, whole and durably, with any folders above it. A string is a local file's path. */
-  write(path: string, content: Buffer | { readonly localFile: string }): Promise<void>;
+  /** Makes or replaces a file, whole and durably, with any folders above it. */
+  write(path: string, content: Content): Promise<void>;
   /** Files that are already gone are no error. */
   remove(paths: readonly string[]): Promise<void>;
   removeFolder(folder: string): Promise<void>;
@@ -65,10 +70,25 @@ export interface Store {
 
 export interface Folders {
   exists(folder: string): Promise<boolean>;
-  /** With any folders above it. */
-  make(folder: string): Promise<void>;
-  /** Atomic. Fails if `from` or the parent of `to` is missing, or if `to` has anything in it. */
+  /** With any folders above it. Each that is made gets `mode`, less the account's umask. */
+  make(folder: string, mode?: number): Promise<void>;
+  /** Atomic, for a folder or a file. Fails if `from` or the parent of `to` is missing, or if `to` has anything in it. */
   move(from: string, to: string): Promise<void>;
+  /** Undefined if there is no such folder. */
+  protection(folder: string): Promise<Protection | undefined>;
+  /** Present on stores with encryption zones. A folder that is missing or closed is taken to be like its parent. */
+  isEncrypted?(folder: string): Promise<boolean>;
+}
+
+/** What a folder has besides its contents, and would lose if another took its place. */
+export interface Protection {
+  /** With links followed. */
+  readonly path: string;
+  readonly owner: string;
+  readonly group: string;
+  readonly mode: number;
+  /** The rest, such as ACLs, for comparing. Where the store cannot read it all, it is the path, which equals no other. */
+  readonly extras: string;
 }
 
 /** A folder on a store. */

@@ -37,6 +37,7 @@ const BY_TYPE = {
     '1500-01-01 01:02:03',
     '1582-10-10 00:00:00',
     '1582-10-15 00:00:00',
+    '1582-10-16 00:00:00',
     '1800-01-01 00:00:00.5',
     '1899-12-31 23:59:59.999',
     '1900-01-01 08:03:00',
@@ -74,6 +75,7 @@ export const FORMATS = [
 const OLD_DAYS = ['0001-01-01', '1500-01-01', '1582-10-10'];
 const OLD_TIMES = ['0001-01-01 00:00:00', '1500-01-01 01:02:03', '1582-10-10 00:00:00'];
 const SKIPPED_TIMES = ['1900-01-01 08:03:00', '1988-04-17 02:30:00'];
+const NO_INSTANT = ['1582-10-15 00:00:00', ...SKIPPED_TIMES];
 const MICROSECONDS = ['1960-01-01 00:00:00.000001', '9999-12-31 23:59:59.999999'];
 
 const REJECTED_BY_2 = {
@@ -83,16 +85,16 @@ const REJECTED_BY_2 = {
     ...[...OLD_DAYS, ...OLD_TIMES, ...SKIPPED_TIMES],
     ...['汉字', '🙂🙂', 'ééé', '1960-01-01 00:00:00.000001', '1970-01-01 07:59:59.5'],
   ],
-  bucketed: [...OLD_DAYS, ...OLD_TIMES, ...SKIPPED_TIMES],
-  Avro: [...OLD_DAYS, ...OLD_TIMES, ...SKIPPED_TIMES, ...MICROSECONDS],
+  bucketed: [...OLD_DAYS, ...OLD_TIMES, ...NO_INSTANT],
+  Avro: [...OLD_DAYS, ...OLD_TIMES, ...NO_INSTANT, ...MICROSECONDS],
 };
 
 const REJECTED_BY_LATER = {
   parquet: OLD_TIMES,
   text: [] as string[],
   ORC: ['1582-10-10', ...OLD_TIMES, '1969-12-31 23:59:59.5'],
-  bucketed: ['1582-10-10', ...OLD_TIMES, ...SKIPPED_TIMES],
-  Avro: ['1582-10-10', ...OLD_TIMES, ...SKIPPED_TIMES, ...MICROSECONDS],
+  bucketed: ['1582-10-10', ...OLD_TIMES, ...NO_INSTANT],
+  Avro: ['1582-10-10', ...OLD_TIMES, ...NO_INSTANT, ...MICROSECONDS],
 };
 
 export const rejectedBy = (version: string, format: keyof typeof REJECTED_BY_2) =>

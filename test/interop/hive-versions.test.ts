@@ -1,4 +1,5 @@
 /** Types and modes on each release of Hive, in a zone that had daylight saving in 1988, and that jumps forward in 1900. */
+import { chmod, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { HiveSession } from '../../activities/hive/session.js';
@@ -75,6 +76,27 @@ describe.each(['2.3.9', '3.1.3', '4.0.1'] as const)('Hive %s', (version) => {
       expect(await rows()).toEqual(['1,2026-03-08,1', '2,2026-03-08,1', '4,2026-03-08,2']);
       expect(await copy({ partition: { n: 2 } })).toEqual([{ a: 4, dt: '2026-03-08' }]);
     });
+  });
+
+  test.each([
+    ['PARQUET', ''],
+    ['PARQUET', "PARTITION (dt='1')"],
+    ['ORC', ''],
+    ['ORC', "PARTITION (dt='1')"],
+  ])('keeps the mode of a folder that is overwritten, as %s %s', async (format, partition) => {
+    const { table, load, rows } = await catalogTable(hive, {
+      mode: 'overwrite',
+      ...(partition && { partition: { dt: 1 } }),
+    });
+    await hive.sql(`CREATE TABLE ${table} (a int) ${partition && 'PARTITIONED BY (dt string)'} STORED AS ${format}`);
+    await load('a\n1\n');
+    async function folder() {
+      const description = await hive.sql(`DESCRIBE FORMATTED ${table} ${partition}`);
+      return String(description.find(([name]) => name?.startsWith('Location:'))?.[1]).replace(/^file:|\s+$/g, '');
+    }
+    await chmod(await folder(), 0o710);
+    await load('a\n2\n');
+    expect([await rows('a'), (await stat(await folder())).mode & 0o777]).toEqual([['2'], 0o710]);
   });
 
   test.each([

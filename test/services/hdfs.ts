@@ -1,4 +1,5 @@
 import { readdir, rm } from 'node:fs/promises';
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { writeFiles } from '../support/folder.js';
 import { hiveJars } from './hive-releases.js';
@@ -12,7 +13,8 @@ import com.sun.net.httpserver.HttpServer;
 import java.net.InetSocketAddress;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.crypto.key.*;
-import org.apache.hadoop.hdfs.HdfsConfiguration;
+import org.apache.hadoop.fs.*;
+import org.apache.hadoop.hdfs.*;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.hdfs.server.namenode.NameNode;
 import org.apache.hadoop.hdfs.tools.*;
@@ -35,7 +37,10 @@ public class Cluster {
       Tool tool = words[0].equals("-createZone") ? new CryptoAdmin(settings) : new DFSAdmin(settings);
       int status = 500;
       try {
-        if (ToolRunner.run(tool, words) == 0) status = 200;
+        if (words[0].equals("-setStoragePolicy"))
+          ((DistributedFileSystem) FileSystem.get(settings)).setStoragePolicy(new Path(words[2]), words[4]);
+        else if (ToolRunner.run(tool, words) != 0) throw new Exception("The command failed.");
+        status = 200;
       } catch (Exception error) {
         error.printStackTrace();
       }
@@ -48,16 +53,6 @@ public class Cluster {
     nameNode.join();
   }
 }`;
-
-/** What a key store may hold. Java refuses Hadoop's own class unless it is named. */
-const KEY_CLASSES = [
-  'java.lang.Enum',
-  'java.security.KeyRep',
-  'java.security.KeyRep$Type',
-  'javax.crypto.spec.SecretKeySpec',
-  'org.apache.hadoop.crypto.key.JavaKeyStoreProvider$KeyMetadata',
-  '!*',
-];
 
 const RELEASES = {
   /** It comes with Hive 2, whose own jars would get in its way. */
@@ -90,6 +85,9 @@ export async function startHdfs(version: keyof typeof RELEASES = '3.4.2') {
       'fs.defaultFS': uri,
       'hadoop.tmp.dir': join(folder, 'data'),
       'hadoop.user.group.static.mapping.overrides': 'loader=supergroup;etl=etl,analysts;stranger=strangers',
+      // Hive looks at a location as the account that named it.
+      [`hadoop.proxyuser.${userInfo().username}.hosts`]: '127.0.0.1',
+      [`hadoop.proxyuser.${userInfo().username}.users`]: 'etl,stranger,loader',
       'hadoop.security.key.provider.path': keyStore,
     }),
     'conf/hdfs-site.xml': siteXml({
@@ -108,17 +106,13 @@ export async function startHdfs(version: keyof typeof RELEASES = '3.4.2') {
   });
   const classPath = ['-cp', [join(folder, 'conf'), ...jars].join(':')];
   await run(`${jvm.program}c`, ['-proc:none', ...classPath, '-d', 'conf', 'Cluster.java'], { cwd: folder });
-  const server = await startJvm(
-    jvm,
-    ['-Xmx512m', `-Djceks.key.serialFilter=${KEY_CLASSES.join(';')}`, ...classPath, 'Cluster', String(adminPort)],
-    {
-      port,
-      cwd: folder,
-      ready: (output) => until('the data node to join', () => output().includes('The cluster is up.')),
-    },
-  );
-  const get = (path: string, op: string) =>
-    fetch(`http://127.0.0.1:${port}/webhdfs/v1${path}?op=${op}&user.name=loader`);
+  const server = await startJvm(jvm, ['-Xmx512m', ...classPath, 'Cluster', String(adminPort)], {
+    port,
+    cwd: folder,
+    ready: (output) => until('the data node to join', () => output().includes('The cluster is up.')),
+  });
+  const get = (path: string, op: string, method = 'GET') =>
+    fetch(`http://127.0.0.1:${port}/webhdfs/v1${path}?op=${op}&user.name=loader`, { method });
   return {
     options: { type: 'hdfs' as const, url: `http://127.0.0.1:${port}`, user: 'loader' },
     port,
@@ -135,7 +129,14 @@ export async function startHdfs(version: keyof typeof RELEASES = '3.4.2') {
       };
       return reply.FileStatuses?.FileStatus.map(({ pathSuffix }) => pathSuffix) ?? [];
     },
-    /** A command of `hdfs dfsadmin`, or the `-createZone` of `hdfs crypto`. There is one key, named `key`. */
+    /** One WebHDFS operation, as the administrator. `op` may go on with parameters. */
+    async call(method: string, path: string, op: string) {
+      const reply = await get(path, op, method);
+      const body = await reply.text();
+      if (!reply.ok) throw new Error(body);
+      return JSON.parse(body || '{}');
+    },
+    /** A command of `hdfs dfsadmin`, `-createZone` or `-setStoragePolicy`. There is one key, named `key`. */
     async admin(command: string) {
       const reply = await fetch(`http://127.0.0.1:${adminPort}/?${encodeURIComponent(command)}`);
       if (!reply.ok) throw new Error(`${command} failed:\n${server.output()}`);

@@ -5,12 +5,23 @@ import { condaPackages, debianProgram } from './programs.js';
 
 export const java = () => debianProgram('javac', 'default-jdk-headless').then((javac) => javac.replace(/c$/, ''));
 
+/** What a key store may hold. Java refuses Hadoop's own class unless it is named. */
+const KEY_CLASSES = [
+  'java.lang.Enum',
+  'java.security.KeyRep',
+  'java.security.KeyRep$Type',
+  'javax.crypto.spec.SecretKeySpec',
+  'org.apache.hadoop.crypto.key.JavaKeyStoreProvider$KeyMetadata',
+  '!*',
+];
+
 /** A short-lived server gains nothing from the optimising compiler or a parallel collector. */
 const COMMON_FLAGS = [
   '-XX:TieredStopAtLevel=1',
   '-XX:+UseSerialGC',
   '-Dfile.encoding=UTF-8',
   '-Djava.net.preferIPv4Stack=true',
+  `-Djceks.key.serialFilter=${KEY_CLASSES.join(';')}`,
 ];
 
 export const JVM_FLAGS = [

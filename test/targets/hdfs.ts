@@ -37,3 +37,30 @@ export const hdfsTable =
       leftovers: () => hdfs.names(`${path}/_loadline/staging/t`),
     };
   };
+
+/** A folder of the account `etl`. */
+export async function makeFolder(hdfs: Hdfs, path: string) {
+  await hdfs.call('PUT', path, 'MKDIRS');
+  await hdfs.call('PUT', path, 'SETOWNER&owner=etl&group=etl');
+}
+
+/** What an administrator may do to an empty folder. */
+export const PROTECTIONS: Record<string, (hdfs: Hdfs, path: string) => Promise<unknown>> = {
+  zone: (hdfs, path) => hdfs.admin(`-createZone -keyName key -path ${path}`),
+  mode: (hdfs, path) => hdfs.call('PUT', path, 'SETPERMISSION&permission=700'),
+  async owner(hdfs, path) {
+    await hdfs.call('PUT', path, 'SETOWNER&owner=hive&group=analysts');
+    await hdfs.call('PUT', path, 'SETPERMISSION&permission=770');
+  },
+  ACL: (hdfs, path) => hdfs.call('PUT', path, 'MODIFYACLENTRIES&aclspec=user:stranger:---'),
+  quota: (hdfs, path) => hdfs.admin(`-setQuota 1000 ${path}`),
+  'storage policy': (hdfs, path) => hdfs.admin(`-setStoragePolicy -path ${path} -policy WARM`),
+};
+
+export async function protectionOf(hdfs: Hdfs, path: string) {
+  const { owner, group, permission, encBit, storagePolicy } = (await hdfs.call('GET', path, 'GETFILESTATUS'))
+    .FileStatus;
+  const { entries } = (await hdfs.call('GET', path, 'GETACLSTATUS')).AclStatus;
+  const { quota } = (await hdfs.call('GET', path, 'GETCONTENTSUMMARY')).ContentSummary;
+  return { owner, group, permission, encBit, storagePolicy, entries, quota };
+}

@@ -1,3 +1,4 @@
+import { chmod, mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { freshId } from '../../activities/digest.js';
 import { filesUnder } from '../support/folder.js';
@@ -25,3 +26,14 @@ export const taPartition = warehouseTarget({
   projects: { app: 'online' },
   partition: '20260101',
 });
+
+/** A table whose folder is private, so that an overwrite has to keep that very folder. */
+export const privateTable: MakeTarget = async (context) => {
+  const target = await hiveTable(context);
+  const { warehouse, table } = target.to as { warehouse: string; table: string };
+  await mkdir(join(warehouse, table), { recursive: true });
+  await chmod(join(warehouse, table), 0o700);
+  const hidden = async () =>
+    (await readdir(warehouse, { recursive: true })).filter((path) => path.includes('.loadline-'));
+  return { ...target, leftovers: async () => [...(await target.leftovers()), ...(await hidden())] };
+};

@@ -8,23 +8,17 @@ import { columnsClause, partitionClause } from '../../hive/hiveql.js';
 import { HiveRefusal } from '../../hive/session.js';
 import { listTree } from '../../stores/files.js';
 import { isHidden, join } from '../../stores/store.js';
+import { type CatalogRoute, insertRoute, joinRoute, replaceRoute } from './catalog-routes.js';
 import { alterTable, createTable } from './ddl.js';
 import { createStagingTable, dropStagingTable, insert } from './insert.js';
 import type { Warehouse } from './layout.js';
 import { checkReadsTimes } from './parquet.js';
 import { type Partition, partitionFolders } from './partition.js';
+import { Refill } from './refill.js';
 import { ReplacedLoads } from './replaced.js';
 import type { TableOptions } from './shape.js';
 import { Statements } from './statements.js';
 import type { Passage, Table } from './table.js';
-
-interface Route {
-  /** Hive is pointed at a new folder, or files join the partition's own, or Hive inserts the rows itself. */
-  readonly kind: 'point' | 'join' | 'insert';
-  readonly folder: string;
-  /** The partition's folder when the delivery began. */
-  readonly previous?: string | undefined;
-}
 
 /** A table that Hive's catalog knows: readers see the files of whichever folder a partition points at. */
 export function catalogTable(
@@ -32,7 +26,7 @@ export function catalogTable(
   options: TableOptions,
   catalogOptions: CatalogOptions,
   context: Context,
-): Table<Route> {
+): Table<CatalogRoute> {
   const { table, mode } = options;
   const { store } = warehouse.place;
   const catalog = new Catalog(catalogOptions, warehouse.place, context);
@@ -79,7 +73,8 @@ export function catalogTable(
     return current !== undefined && mode === 'append' && (await store.folders?.exists(folder)) === false;
   }
 
-  async function chooseRoute({ id, hidden, partition }: Passage): Promise<Route> {
+  async function chooseRoute(passage: Passage): Promise<CatalogRoute> {
+    const { partition, definition } = passage;
     const current = await pointAtLatest(partition);
     const previous = await catalog.pathOf(current?.location);
     if (mode === 'append' && current && current.encoding !== whole?.encoding) {
@@ -87,9 +82,13 @@ export function catalogTable(
         `${describe(partition)} is stored in another format than its table now is, so new files could not be read beside its old ones. Overwrite it first.`,
       );
     }
-    if (await needsInsert(current)) return { kind: 'insert', folder: join(hidden.folder, 'rows') };
-    if (previous !== undefined && mode === 'append') return { kind: 'join', folder: previous };
-    return { kind: 'point', folder: join(loads, id), previous };
+    const ofTable = await catalog.pathOf(whole?.location);
+    if (await needsInsert(current)) return insertRoute(store, passage, previous ?? ofTable);
+    if (previous !== undefined && mode === 'append') return joinRoute(store, passage, previous);
+    const folder = ofTable ?? warehouse.tableFolder(table);
+    // The folder of a table that does not exist yet may have been made for it.
+    const replaces = definition.partitionBy.length > 0 ? previous : (previous ?? folder);
+    return replaceRoute(store, passage, replaced, { table: folder, previous: replaces });
   }
 
   async function point({ hidden, partition }: Passage, folder: string): Promise<void> {
@@ -143,17 +142,17 @@ export function catalogTable(
       if (storage.format !== 'text' && columns.some(({ type }) => type.kind === 'timestamp'))
         await checkReadsTimes(catalog, passage.hidden.folder, context);
       const route = await chooseRoute(passage);
-      if (route.kind === 'insert') {
-        await store.folders?.make(route.folder);
-        await createStagingTable(catalog, passage, route.folder);
-      }
+      if (route.kind === 'insert') await createStagingTable(catalog, passage, route.folder);
+      if (route.kind === 'point') await catalog.location(route.folder);
       return route;
     },
-    async commit(passage, { kind, folder }, publishFiles) {
-      const { partition } = passage;
-      if (kind !== 'point') await publishFiles();
+    async commit(passage, route, publishFiles) {
+      const { id, partition } = passage;
+      const { kind, folder } = route;
+      if (kind === 'refill') await Refill.of(store, route)?.commit(id, publishFiles);
+      else if (kind !== 'point') await publishFiles();
       else if ((await liveFolder(partition)) !== folder) {
-        await store.folders?.make(folder);
+        await store.folders?.make(folder, route.mode);
         await publishFiles();
         await point(passage, folder);
       }

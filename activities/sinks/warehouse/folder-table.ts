@@ -3,18 +3,19 @@ import { listTree } from '../../stores/files.js';
 import { isHidden, join } from '../../stores/store.js';
 import type { Warehouse } from './layout.js';
 import { type Partition, partitionFolders } from './partition.js';
+import { findProtected, openOutpost } from './protection.js';
+import { Refill } from './refill.js';
 import type { TableOptions } from './shape.js';
 import { incomingFolder, prepareSwap, removeSuperseded, swapFolder } from './swap.js';
-import type { Table } from './table.js';
+import type { Route, Table } from './table.js';
 
-interface Route {
-  readonly folder: string;
+interface FolderRoute extends Route {
   /** Where folders cannot be swapped: the files that an overwrite removes once its own are published. */
   readonly superseded: readonly string[];
 }
 
 /** A table that is its folder: readers see whatever files are there. */
-export function folderTable(warehouse: Warehouse, { table, mode }: TableOptions): Table<Route> {
+export function folderTable(warehouse: Warehouse, { table, mode }: TableOptions): Table<FolderRoute> {
   const { store } = warehouse.place;
   const root = warehouse.tableFolder(table);
   const live = (partition: Partition): string => join(root, ...partitionFolders(partition));
@@ -36,18 +37,26 @@ export function folderTable(warehouse: Warehouse, { table, mode }: TableOptions)
       );
     },
     define: (definition) => warehouse.define(table, definition),
-    async route({ hidden, partition }) {
+    async route(passage) {
+      const folder = live(passage.partition);
+      const host = await findProtected(store, folder, passage.hidden.folder);
+      if (host && swaps && (await swaps.exists(folder)))
+        return { ...(await Refill.prepare(store, passage, host.path)), superseded: [] };
+      const area = host && (await openOutpost(store, passage, host.path));
       if (swaps) {
-        await prepareSwap(store, swaps, hidden.folder, live(partition));
-        return { folder: incomingFolder(hidden.folder), superseded: [] };
+        await prepareSwap(store, swaps, area ?? passage.hidden.folder, folder);
+        return { folder: incomingFolder(area ?? passage.hidden.folder), area, superseded: [] };
       }
-      const superseded = mode === 'overwrite' ? await listTree(store, live(partition)) : [];
-      return { folder: live(partition), superseded: superseded.map(({ path }) => path) };
+      const superseded = mode === 'overwrite' ? await listTree(store, folder) : [];
+      return { folder, area, superseded: superseded.map(({ path }) => path) };
     },
-    async commit({ hidden, partition }, route, publishFiles) {
+    async commit({ id, hidden, partition }, route, publishFiles) {
+      const refill = Refill.of(store, route);
+      if (refill) return refill.commit(id, publishFiles);
       if (!swaps || (await swaps.exists(route.folder))) await publishFiles();
-      if (swaps) await swapFolder(store, swaps, hidden.folder, live(partition));
+      if (swaps) await swapFolder(store, swaps, route.area ?? hidden.folder, live(partition));
     },
-    clear: ({ hidden }, route) => (swaps ? removeSuperseded(store, hidden.folder) : store.remove(route.superseded)),
+    clear: ({ hidden }, route) =>
+      swaps ? removeSuperseded(store, route.area ?? hidden.folder) : store.remove(route.superseded),
   };
 }

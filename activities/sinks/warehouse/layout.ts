@@ -5,7 +5,8 @@
  * <warehouse>/_loadline/exports/<time>-<id>/     what Hive has written out for a load that is reading it
  * <warehouse>/<table>.loads/<id>/                with a catalog: a partition's files, to which Hive is pointed
  *
- * Loadline's own files stay outside the table's folder, because an overwrite may swap that folder whole.
+ * Loadline's own files stay outside the table's folder, because an overwrite may swap that folder whole. A protected
+ * folder is never swapped for another, and holds its own hidden areas and loads.
  */
 import { join as joinLocal } from 'node:path';
 import type { StoreLocation } from '../../../workflows/definition/connectors/stores.js';

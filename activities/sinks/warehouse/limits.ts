@@ -32,7 +32,12 @@ const SKIPPED_DAYS: Rule = {
   reason: 'Hive would keep another day: its calendar for this table has no 5 to 14 October 1582.',
 };
 
+/** Every version writes Parquet and Avro timestamps as instants. */
+const writesInstants = (hive: HiveTraits): boolean => writesBinary(hive) && hive.writer !== 'OrcSerde';
+
 function dayRules(isTimestamp: boolean, { format }: Storage, hive: HiveTraits): Rule[] {
+  // East of Greenwich, the first Gregorian day begins while it is still a Julian one in UTC.
+  if (isTimestamp && writesInstants(hive)) return [from('1582-10-16')];
   if (format !== 'text' && (isTimestamp || isOld(hive))) return [from(FIRST_GREGORIAN_DAY)];
   return [from('0001-01-01'), ...(isOld(hive) || writesBinary(hive) ? [SKIPPED_DAYS] : [])];
 }
@@ -87,12 +92,9 @@ const WHOLE_MILLISECONDS: Rule = {
 };
 
 function timeRules(hive: HiveTraits): Rule[] {
-  const isOrc = hive.writer === 'OrcSerde';
-  // Every version writes Parquet and Avro timestamps as instants.
-  const isInstant = isOld(hive) || (writesBinary(hive) && !isOrc);
   return [
-    ...(isInstant ? skippedTimes(hive.zone) : []),
-    ...(isOrc ? orcTimeRules(hive) : []),
+    ...(isOld(hive) || writesInstants(hive) ? skippedTimes(hive.zone) : []),
+    ...(hive.writer === 'OrcSerde' ? orcTimeRules(hive) : []),
     ...(hive.writer === 'AvroSerDe' ? [WHOLE_MILLISECONDS] : []),
   ];
 }

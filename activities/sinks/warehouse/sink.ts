@@ -11,14 +11,16 @@ import { folderTable } from './folder-table.js';
 import { Warehouse } from './layout.js';
 import { checkHiveKeeps } from './limits.js';
 import { hasTwoSpellings, type Partition, partitionFolders, partitionOf, respell } from './partition.js';
+import { readOutpost } from './protection.js';
+import { Refill } from './refill.js';
 import { type Findings, outline, shapeFor, type TableOptions } from './shape.js';
-import type { Passage, Table } from './table.js';
+import type { Passage, Route, Table } from './table.js';
 
 interface Facts extends TableFacts, Findings {}
 
 interface Area {
   readonly definition: TableDefinition;
-  readonly route: { readonly folder: string };
+  readonly route: Route;
 }
 
 const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
@@ -44,6 +46,8 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
     folder: join(staging, id),
     journal,
   });
+  const filesArea = (delivery: Delivery<Facts>, { route: { area } }: Area): HiddenArea =>
+    area === undefined ? hiddenArea(delivery) : { folder: area, journal: delivery.journal, inherits: true };
   const passage = (delivery: Delivery<Facts>, definition: TableDefinition): Passage => ({
     id: delivery.id,
     hidden: hiddenArea(delivery),
@@ -70,11 +74,16 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
     throw new PermanentError(`The table ${options.table} changed while this load was reading its input. Run it again.`);
   }
 
-  async function sweep(delivery: Pick<Delivery<Facts>, 'id' | 'journal'>): Promise<void> {
+  async function sweep(delivery: Pick<Delivery<Facts>, 'id' | 'journal'>, route: Route | undefined): Promise<void> {
     const hidden = hiddenArea(delivery);
     try {
       await table.sweep?.({ id: delivery.id, hidden, partition });
     } finally {
+      const outpost = route ?? (await readOutpost(store, hidden.folder));
+      if (outpost?.area !== undefined) {
+        await Refill.of(store, outpost)?.sweep();
+        await store.removeFolder(outpost.area);
+      }
       await store.destroyArea(hidden);
     }
   }
@@ -102,13 +111,17 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
       const route = await table.route(passage(delivery, definition));
       await context.fence().catch(async (error: unknown) => {
         // This attempt's delivery may have been swept before the area was made, and nobody would come back for it.
-        await sweep(delivery);
+        await sweep(delivery, route);
         throw error;
       });
       return { definition, route };
     },
     async sendBatch(delivery, area, batch) {
-      await store.prepare(hiddenArea(delivery), pathOf(delivery, area, batch), await delivery.localFile(batch.file));
+      await store.prepare(
+        filesArea(delivery, area),
+        pathOf(delivery, area, batch),
+        await delivery.localFile(batch.file),
+      );
     },
     async commit(delivery, area) {
       const existing = await table.read();
@@ -118,13 +131,14 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
       }
       await table.commit(passage(delivery, area.definition), area.route, async () => {
         await mapConcurrently(delivery.batches, (batch) =>
-          store.publish(hiddenArea(delivery), pathOf(delivery, area, batch)),
+          store.publish(filesArea(delivery, area), pathOf(delivery, area, batch)),
         );
       });
       return { written: delivery.rows };
     },
     clearPartition: (delivery, area) => table.clear(passage(delivery, area.definition), area.route),
-    abort: async (delivery, area) => table.abort?.(passage(delivery, area.definition), area.route) ?? false,
-    sweep,
+    abort: async (delivery, { definition, route }) =>
+      Refill.of(store, route)?.abort() ?? table.abort?.(passage(delivery, definition), route) ?? false,
+    sweep: (delivery, area) => sweep(delivery, area?.route),
   };
 }

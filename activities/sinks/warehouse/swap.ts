@@ -1,6 +1,8 @@
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { listTree, readDocument, writeDocument } from '../../stores/files.js';
 import { baseName, type Folders, join, parentOf, type Store } from '../../stores/store.js';
+import { readOutpost } from './protection.js';
+import { Refill } from './refill.js';
 
 const MARKER = '_superseded';
 
@@ -40,10 +42,12 @@ export async function removeSuperseded(store: Store, area: string): Promise<void
   await store.remove((await listTree(store, supersededFolder(area), isMarker)).map(({ path }) => path));
 }
 
-/** The folders that are absent only because a swap is between its two renames. */
+/** The folders that are absent only because a swap is between its two renames, or a refill is under way. */
 export async function foldersInSwap(store: Store, staging: string): Promise<string[]> {
   const absent: string[] = [];
   for (const area of (await store.list(staging)).folders) {
+    const outpost = await readOutpost(store, area);
+    if (outpost?.refills !== undefined && (await Refill.of(store, outpost)?.isAside())) absent.push(outpost.refills);
     const { folders } = await store.list(area);
     if (!folders.includes(incomingFolder(area)) || !folders.includes(supersededFolder(area))) continue;
     const live = await readDocument<string>(store, liveNote(area));

@@ -12,8 +12,18 @@ export interface Passage {
   readonly rows: number;
 }
 
-/** What differs between a table that is only a folder and one that Hive's catalog knows. `Route` is JSON. */
-export interface Table<Route extends { readonly folder: string } = { readonly folder: string }> {
+/** Where a delivery's files go. It is JSON. */
+export interface Route {
+  /** Where they are published. */
+  readonly folder: string;
+  /** Where they are hidden until then, if not in the passage's own area. */
+  readonly area?: string | undefined;
+  /** The folder whose files they replace, if it cannot itself be replaced. */
+  readonly refills?: string | undefined;
+}
+
+/** What differs between a table that is only a folder and one that Hive's catalog knows. */
+export interface Table<OwnRoute extends Route = Route> {
   readonly lock: string;
   /** For people: where a partition is. */
   describe(partition: Partition): string;
@@ -22,13 +32,13 @@ export interface Table<Route extends { readonly folder: string } = { readonly fo
   check?(partition: Partition): Promise<HiveTraits>;
   /** Creates the table, or changes it from `existing`. */
   define(definition: TableDefinition, existing: TableDefinition | undefined): Promise<void>;
-  /** Follows `read`. The route's `folder` is where the delivery's files are to be published. */
-  route(passage: Passage): Promise<Route>;
+  /** Follows `read`. */
+  route(passage: Passage): Promise<OwnRoute>;
   /** Shows the rows to readers, unless that is done. `publishFiles` puts the files in the route's folder. */
-  commit(passage: Passage, route: Route, publishFiles: () => Promise<void>): Promise<void>;
-  clear(passage: Passage, route: Route): Promise<void>;
+  commit(passage: Passage, route: OwnRoute, publishFiles: () => Promise<void>): Promise<void>;
+  clear(passage: Passage, route: OwnRoute): Promise<void>;
   /** As `Sink.abort`. */
-  abort?(passage: Passage, route: Route): Promise<boolean>;
+  abort?(passage: Passage, route: OwnRoute): Promise<boolean>;
   /** Removes whatever the delivery made outside its hidden area and did not publish. A late attempt ends with this too. */
   sweep?(delivery: Pick<Passage, 'id' | 'hidden' | 'partition'>): Promise<void>;
 }

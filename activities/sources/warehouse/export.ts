@@ -11,6 +11,7 @@ import { typedField } from '../../rows/duckdb-types.js';
 import { readParquet } from '../../rows/sql.js';
 import type { Warehouse } from '../../sinks/warehouse/layout.js';
 import { type Partition, partitionFolders } from '../../sinks/warehouse/partition.js';
+import { UNLISTED, wouldDecrypt } from '../../sinks/warehouse/protection.js';
 import { listTree, localCopy } from '../../stores/files.js';
 import { baseName, isHidden, join } from '../../stores/store.js';
 import type { Source } from '../source.js';
@@ -53,7 +54,9 @@ export function exportedTable(warehouse: Warehouse, request: Request, context: C
     }
     const folder = join(warehouse.exportsFolder(), `${Date.now()}-${freshId()}`);
     context.defer(() => store.removeFolder(folder));
-    return folder;
+    await store.folders?.make(warehouse.exportsFolder());
+    await store.folders?.make(folder, UNLISTED);
+    return join(folder, freshId());
   }
 
   return {
@@ -62,6 +65,12 @@ export function exportedTable(warehouse: Warehouse, request: Request, context: C
       const existing = await catalog.describe(table);
       if (!existing)
         throw new PermanentError(`Hive has no table ${catalog.url(table)}. Check table and catalog.database.`);
+      const location = await catalog.pathOf(existing.location);
+      if (location !== undefined && (await wouldDecrypt(store, location, warehouse.exportsFolder()))) {
+        throw new PermanentError(
+          `${table} is encrypted, and Hive would export its rows to ${store.url(warehouse.exportsFolder())}, which is not. Set warehouse to a folder in an encryption zone.`,
+        );
+      }
       const { partition, columns } = selection(table, existing, written);
       const terms = conditions(partition, existing.partitionBy);
       if (terms.length > 0 && !allowMissing) {

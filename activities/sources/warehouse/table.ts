@@ -46,7 +46,7 @@ export class TableReader {
       return value === undefined ? undefined : partitionFolder(name, value);
     });
     const isPruned = (path: string): boolean =>
-      this.#namesIn(path).some((name, depth) => name !== (wanted[depth] ?? name));
+      path.startsWith(this.#root) && this.#namesIn(path).some((name, depth) => name !== (wanted[depth] ?? name));
     const open = wanted.indexOf(undefined);
     const start = join(this.#root, ...(wanted.slice(0, open === -1 ? undefined : open) as string[]));
     const list = (): Promise<Entry[]> => listTree(store, start, (path) => isHidden(path) || isPruned(path));

@@ -5,16 +5,10 @@ import { codeOf, PermanentError, TransientError } from '../../../workflows/defin
 import { mapConcurrently } from '../../concurrency.js';
 import type { StoreContext } from '../index.js';
 import { RenamingStore } from '../renaming-store.js';
-import { type Entry, type Folders, join, type Listing, type Store } from '../store.js';
+import { baseName, type Entry, type Folders, join, type Listing, parentOf, type Store } from '../store.js';
 import { unless } from '../unless.js';
+import { type FileStatus, hdfsProtection } from './protection.js';
 import { WebHdfs } from './webhdfs.js';
-
-interface FileStatus {
-  readonly pathSuffix: string;
-  readonly type: 'FILE' | 'DIRECTORY' | 'SYMLINK';
-  readonly length: number;
-  readonly modificationTime: number;
-}
 
 const entryOf = (path: string, { length, modificationTime }: FileStatus): Entry => ({
   path,
@@ -26,8 +20,14 @@ class HdfsStore extends RenamingStore {
   readonly isLocal: boolean = false;
   readonly folders: Folders = {
     exists: async (folder) => (await this.#status(folder))?.type === 'DIRECTORY',
-    make: (folder) => this.hdfs.call('PUT', folder, { op: 'MKDIRS' }),
+    make: (folder, mode) =>
+      this.hdfs.call('PUT', folder, { op: 'MKDIRS', ...(mode !== undefined && { permission: mode.toString(8) }) }),
     move: (from, to) => this.replace(from, to),
+    protection: async (folder) => {
+      const status = await this.#status(folder);
+      return status?.type === 'DIRECTORY' ? hdfsProtection(this.hdfs, folder, status) : undefined;
+    },
+    isEncrypted: (folder) => this.#isEncrypted(folder),
   };
 
   constructor(private readonly hdfs: WebHdfs) {
@@ -82,8 +82,11 @@ class HdfsStore extends RenamingStore {
   }
 
   protected async create(path: string, content: Parameters<Store['write']>[1]): Promise<void> {
-    const query = { op: 'CREATE', overwrite: 'false', createparent: 'false' };
-    (await this.hdfs.stream('PUT', path, query, content)).resume();
+    const query = { op: 'CREATE', overwrite: 'false' };
+    const reply =
+      (await this.hdfs.stream('PUT', path, { ...query, createparent: 'false' }, content).catch(unless('ENOTSUP'))) ??
+      (await this.hdfs.stream('PUT', await this.#byFolderId(path), query, content));
+    reply.resume();
     const size = Buffer.isBuffer(content) ? content.length : (await statLocal(content.localFile)).size;
     if ((await this.stat(path))?.size !== size) throw new TransientError(`HDFS did not keep all of ${this.url(path)}.`);
   }
@@ -91,6 +94,17 @@ class HdfsStore extends RenamingStore {
   /** With an option, HDFS renames as POSIX does. Without one, it would move `from` inside a folder at `to`. */
   protected replace(from: string, to: string): Promise<void> {
     return this.hdfs.call('PUT', from, { op: 'RENAME', destination: to, renameoptions: 'OVERWRITE' });
+  }
+
+  /** Hadoop 2.7 makes any missing folder above a new file, but it cannot make one that is named by its id. */
+  async #byFolderId(path: string): Promise<string> {
+    const reply = await this.hdfs.call<{ FileStatus: FileStatus }>('GET', parentOf(path), { op: 'GETFILESTATUS' });
+    return `/.reserved/.inodes/${reply.FileStatus.fileId}/${baseName(path)}`;
+  }
+
+  async #isEncrypted(path: string): Promise<boolean> {
+    const status = await this.#status(path).catch(unless('EACCES'));
+    return status || path === '/' ? status?.encBit === true : this.#isEncrypted(parentOf(path));
   }
 
   async #status(path: string): Promise<FileStatus | undefined> {

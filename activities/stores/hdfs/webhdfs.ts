@@ -13,8 +13,11 @@ const SILENCE_MS = 120_000;
 const UPLOAD_READ_BYTES = 2 ** 20;
 
 const MISSING = /^(FileNotFound|ParentNotDirectory)Exception$/;
-const LASTING =
-  /^(AccessControl|Security|Authorization|IllegalArgument|InvalidPath|UnsupportedOperation|\w*QuotaExceeded|\w+TooLong)Exception$/;
+const DENIED = /^(AccessControl|Security|Authorization)Exception$/;
+const INVALID = /^(IllegalArgument|InvalidPath|UnsupportedOperation)Exception$/;
+const LASTING = /^(\w*Quota\w*Exceeded|\w+TooLong)Exception$/;
+/** HDFS gives this refusal no class of its own. */
+const ACROSS_ZONES = /can't be moved (into|from) (an )?encryption zone/;
 
 type Method = 'GET' | 'PUT' | 'DELETE';
 type Query = { readonly op: string } & Readonly<Record<string, string>>;
@@ -29,7 +32,10 @@ async function failureOf(reply: IncomingMessage, action: string): Promise<Error>
   if (MISSING.test(exception) || /is not a directory/.test(message))
     return Object.assign(new TransientError(report), { code: 'ENOENT' });
   if (statusCode === 401) return new PermanentError(`${report}. Set user; Kerberos is not supported.`);
-  if (LASTING.test(exception)) return new PermanentError(report);
+  if (DENIED.test(exception))
+    return Object.assign(new PermanentError(`${report}. Give the account that access.`), { code: 'EACCES' });
+  if (INVALID.test(exception)) return Object.assign(new PermanentError(report), { code: 'EINVAL' });
+  if (LASTING.test(exception) || ACROSS_ZONES.test(message)) return new PermanentError(report);
   if (isRemote || statusCode >= 500 || statusCode === 429) return new TransientError(report);
   return new PermanentError(`${report}. Check that url is the name node's WebHDFS address.`);
 }
@@ -71,6 +77,8 @@ export class WebHdfs {
     const { location } = reply.headers;
     if (reply.statusCode === 307 && location) {
       reply.resume();
+      if (parameters.createparent && !new URL(location).searchParams.has('createparent'))
+        throw Object.assign(new PermanentError(`${this.origin} ignores createparent.`), { code: 'ENOTSUP' });
       reply = await this.#send(method, location, content);
     } else if (content && (reply.statusCode ?? 0) < 300) {
       throw new PermanentError(`${this.origin} named no data node to ${action}. Check that url is a name node's.`);

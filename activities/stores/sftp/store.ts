@@ -5,7 +5,7 @@ import { codeOf, PermanentError } from '../../../workflows/definition/errors.js'
 import { mapConcurrently } from '../../concurrency.js';
 import type { StoreContext } from '../index.js';
 import { RenamingStore } from '../renaming-store.js';
-import { type Entry, type Folders, join, type Listing, parentOf, type Store } from '../store.js';
+import { type Entry, type Folders, join, type Listing, type Protection, parentOf, type Store } from '../store.js';
 import { unless } from '../unless.js';
 import { Session } from './session.js';
 import { download, upload } from './transfer.js';
@@ -16,7 +16,8 @@ class SftpStore extends RenamingStore {
   readonly isLocal: boolean = false;
   readonly folders: Folders = {
     exists: async (folder) => (await this.#stats(folder))?.isDirectory() ?? false,
-    make: (folder) => this.#makeFolder(folder),
+    make: (folder, mode) => this.#makeFolder(folder, mode),
+    protection: (folder) => this.#protection(folder),
     move: (from, to) => this.#rename(from, to, () => this.#removeEmptyFolder(to)),
   };
   #home: Promise<string> | undefined;
@@ -89,17 +90,27 @@ class SftpStore extends RenamingStore {
     }
   }
 
-  async #makeFolder(folder: string): Promise<void> {
+  async #makeFolder(folder: string, mode: number | undefined): Promise<void> {
     const found = await this.#stats(folder);
     if (found?.isDirectory() || folder === '/') return;
     if (found)
       throw new PermanentError(`${this.url(folder)} is a file, where a folder is needed. Choose another path.`);
-    await this.#makeFolder(parentOf(folder));
+    await this.#makeFolder(parentOf(folder), mode);
     try {
-      await this.session.call('make', folder, (sftp, done) => sftp.mkdir(folder, done));
+      await this.session.call('make', folder, (sftp, done) =>
+        sftp.mkdir(folder, mode === undefined ? {} : { mode }, done),
+      );
     } catch (error) {
       if (!(await this.folders.exists(folder))) throw error;
     }
+  }
+
+  /** SFTP does not show ACLs, so no two folders are known to be alike. */
+  async #protection(folder: string): Promise<Protection | undefined> {
+    const stats = await this.#stats(folder);
+    if (!stats?.isDirectory()) return undefined;
+    const path = await this.session.call<string>('look at', folder, (sftp, done) => sftp.realpath(folder, done));
+    return { path, owner: String(stats.uid), group: String(stats.gid), mode: stats.mode & 0o7777, extras: folder };
   }
 
   #removeEmptyFolder(folder: string): Promise<void> {

@@ -1,8 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { Engine } from '../../../../activities/rows/engine.js';
 import { EVERY_COLUMN, EVERY_TYPE, EVERY_TYPE_JSONL } from '../../../support/every-type.js';
 import { filesUnder, writeFiles } from '../../../support/folder.js';
+import { attemptIn } from '../../../support/steps.js';
 import { testTable } from './fixture.js';
 
 const columns = (...list: string[]) => ({
@@ -39,6 +41,16 @@ describe.each(['parquet', 'text'])('a %s table', (format) => {
       { a: 3, b: 'z', c: '2026-01-02' },
     ]);
   });
+});
+
+test('a decimal keeps its type, in files that store it as an integer and in those that do not', async () => {
+  const { load, rows, folder, warehouse } = await testTable(columns('a decimal(12,2)'));
+  await load('a\n1.25\n');
+  await attemptIn(folder, async (attempt) => {
+    const engine = await Engine.open({ ...attempt, timezone: 'UTC' });
+    await engine.run(`COPY (SELECT 2.5::DECIMAL(12,2) AS a) TO '${warehouse}/t/earlier.parquet'`);
+  });
+  expect(await rows("WHERE typeof(a) = 'DECIMAL(12,2)' ORDER BY a")).toEqual([{ a: '1.25' }, { a: '2.50' }]);
 });
 
 test('a changed list of columns is refused, with the difference', async () => {
