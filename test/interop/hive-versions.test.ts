@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { HiveSession } from '../../activities/hive/session.js';
 import { type Hive, startHive } from '../services/hive.js';
+import { writeFiles } from '../support/folder.js';
+import { loadDirectly } from '../support/steps.js';
 import { catalogTable } from '../targets/catalog.js';
 import { COLUMNS, FORMATS, jsonLines, rejectedBy, spelling, VALUES, ZONE } from './hive-values.js';
 
@@ -53,6 +55,19 @@ describe.each(['2.3.9', '3.1.3', '4.0.1'] as const)('Hive %s', (version) => {
     await hive.sql(
       `CREATE EXTERNAL TABLE ${table} (${declared}) STORED AS ${storage} LOCATION 'file://${join(warehouse, table)}'`,
     );
+    expect(await shown(table)).toEqual(spellings(values));
+  });
+
+  test('reads the Parquet of a file target that has int96', async () => {
+    const { table, folder } = await catalogTable(hive);
+    const rejected = rejectedBy(version, 'parquet');
+    const values = VALUES.filter((value) => !rejected.includes(value));
+    await writeFiles(folder, { 'in.jsonl': jsonLines(values) });
+    await loadDirectly(folder, {
+      from: { type: 'file', path: 'in.jsonl', ...input },
+      to: { type: 'file', path: 'out', format: 'parquet', int96: true, mode: 'append' },
+    });
+    await hive.sql(`CREATE EXTERNAL TABLE ${table} (${declared}) STORED AS PARQUET LOCATION 'file://${folder}/out'`);
     expect(await shown(table)).toEqual(spellings(values));
   });
 

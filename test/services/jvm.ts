@@ -32,7 +32,7 @@ export const JVM_FLAGS = [
 ];
 
 /** File names are UTF-8 to a JVM only in such a locale. */
-export const JVM_ENV = { ...process.env, LC_ALL: 'C.UTF-8' };
+const JVM_ENV = { ...process.env, LC_ALL: 'C.UTF-8' };
 
 export const currentJvm = async () => ({ program: await java(), flags: JVM_FLAGS, env: JVM_ENV });
 

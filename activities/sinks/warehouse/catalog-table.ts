@@ -5,6 +5,7 @@ import type { Context } from '../../context.js';
 import { Catalog } from '../../hive/catalog.js';
 import type { Description } from '../../hive/description.js';
 import { columnsClause, partitionClause } from '../../hive/hiveql.js';
+import { checkReadsTimes } from '../../hive/parquet.js';
 import { HiveRefusal } from '../../hive/session.js';
 import { listTree } from '../../stores/files.js';
 import { isHidden, join } from '../../stores/store.js';
@@ -12,7 +13,6 @@ import { type CatalogRoute, insertRoute, joinRoute, replaceRoute } from './catal
 import { alterTable, createTable } from './ddl.js';
 import { createStagingTable, dropStagingTable, insert } from './insert.js';
 import type { Warehouse } from './layout.js';
-import { checkReadsTimes } from './parquet.js';
 import { type Partition, partitionFolders } from './partition.js';
 import { Refill } from './refill.js';
 import { ReplacedLoads } from './replaced.js';

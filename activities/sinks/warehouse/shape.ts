@@ -2,13 +2,13 @@
 import { type Column, STRING, typeName } from '../../../workflows/definition/column-types.js';
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
+import { hiveParquetEncoder } from '../../hive/parquet.js';
 import { matchColumns } from '../../rows/matching.js';
 import type { ProjectedColumn } from '../../rows/projection.js';
 import type { Shape } from '../sink.js';
 import { HIVE_TEXT, PARQUET, type Storage, type TableDefinition } from './definition.js';
 import { evolve } from './evolution.js';
 import { type HiveTraits, hiveRules } from './limits.js';
-import { hiveParquetEncoder } from './parquet.js';
 import { checkPartition, type Partition } from './partition.js';
 import { textEncoder, textRules } from './text.js';
 

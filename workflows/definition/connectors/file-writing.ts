@@ -63,7 +63,7 @@ const layout = z.object({
     .describe('Text takes none (the default) or gzip. Parquet takes any, and snappy by default.'),
   int96: flag
     .optional()
-    .describe('Writes Parquet timestamps in the old INT96 form, the only one that Hive 2 and 3 read.'),
+    .describe('Writes Parquet that Hive 2 and 3 can read: INT96 timestamps, and decimals of at least 19 digits.'),
 });
 
 const naming = z.object({

@@ -1,4 +1,5 @@
 import type { FileLayout } from '../../../../workflows/definition/connectors/file-writing.js';
+import { HIVE_PARQUET, storedForHive } from '../../../hive/parquet.js';
 import { copyParquet, type EncodedFile, type EncodingContext } from '../../../rows/encoding.js';
 import type { Rule } from '../../../rows/projection.js';
 import { identifier } from '../../../rows/sql.js';
@@ -21,9 +22,9 @@ export function fileFormat(options: FileLayout, signal: AbortSignal): FileFormat
     rules: () => [],
     write: (columns, select, context) =>
       copyParquet(
-        `SELECT ${columns.map(({ name }) => identifier(name)).join(', ')} FROM (${select})`,
+        `SELECT ${columns.map((column) => (int96 ? storedForHive(column) : identifier(column.name))).join(', ')} FROM (${select})`,
         context,
-        `COMPRESSION ${codec}, write_timestamp_as_int96 ${int96}`,
+        `COMPRESSION ${codec}, ${int96 ? HIVE_PARQUET : 'write_timestamp_as_int96 false'}`,
       ),
   };
 }
