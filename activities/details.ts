@@ -2,7 +2,9 @@
  * What a script, DuckDB or a server says of a failure may quote a row. Messages go to Temporal's history, logs and
  * alerts, so such text travels beside the error as its detail, and reaches only the state store or the terminal.
  */
-import { digest, freshId } from './digest.js';
+import type { Run } from '../workflows/definition/contract.js';
+import { digest } from './digest.js';
+import { keptName } from './ledger/lifetime.js';
 import { join, type Place } from './stores/store.js';
 
 export interface Detail {
@@ -25,8 +27,8 @@ export function detailOf(error: unknown): Detail | undefined {
 }
 
 /** Stores a detail beside the run's rejects, with which it expires, and gives its address. */
-export async function storeDetail({ store, root }: Place, run: string, text: string): Promise<string> {
-  const path = join(root, 'rejects', digest(run), `${freshId()}.txt`);
+export async function storeDetail({ store, root }: Place, run: Run, text: string): Promise<string> {
+  const path = join(root, 'rejects', digest(run.id), `${keptName(run.keep?.rejects)}.txt`);
   await store.write(path, Buffer.from(`${text}\n`));
   return store.url(path);
 }

@@ -1,11 +1,11 @@
 import type { MetricMeter } from '@temporalio/common';
-import type { Receipt } from './ledger/records.js';
+import type { Counts, StepSpec } from '../workflows/definition/contract.js';
 
 /** Loadline's own Prometheus metrics, served beside the Temporal SDK's. */
 export class Metrics {
   constructor(private readonly meter: MetricMeter) {}
 
-  landed({ job, step, counts, bytes }: Receipt): void {
+  landed({ job, step }: StepSpec, counts: Counts, bytes: number): void {
     const amounts = {
       rows_read: counts.read,
       rows_written: counts.written,

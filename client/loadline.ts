@@ -7,9 +7,16 @@ import { ended, RunHandle } from './runs/handle.js';
 import { withRetries } from './runs/history.js';
 import { listRuns, type RunFilter } from './runs/list.js';
 import { adopt, type OwnWorker } from './runs/own-worker.js';
-import { retryRun, type Started, type StartOptions, startRun } from './runs/start.js';
-import { describeRun, type RunStatus, runStatus } from './runs/status.js';
-import type { Answer, ResolveOptions } from './runs/stored.js';
+import {
+  leavesMoreToDo,
+  type RetryOptions,
+  retryRun,
+  type Started,
+  type StartOptions,
+  startRun,
+} from './runs/start.js';
+import { describeRun, findRun, type RunStatus, runStatus } from './runs/status.js';
+import type { Answer, StoredOptions } from './runs/stored.js';
 import type { Applied } from './schedules/schedules.js';
 import { openSession, type Session, type SessionOptions } from './session.js';
 
@@ -34,12 +41,25 @@ export class Loadline {
     return this.#follow(await startRun(this.session, await toJob(job, options), options));
   }
 
-  /** Starts a run and waits for its end. */
-  async run(job: JobLike, options: ReadOptions & StartOptions = {}): Promise<RunStatus> {
-    return (await this.start(job, options)).result();
+  /**
+   * Starts a run and waits for its end. If it first finishes a killed run that was for an earlier time, or whose rows are
+   * stale by now, it goes on with a run of its own. `wait` is given each run in turn.
+   */
+  async run(
+    job: JobLike,
+    options: ReadOptions & StartOptions = {},
+    wait: (handle: RunHandle) => Promise<RunStatus> = (handle) => handle.result(),
+  ): Promise<RunStatus> {
+    const [checked, typedAt] = [await toJob(job, options), Date.now()];
+    for (let follows: string | undefined; ; ) {
+      const handle = this.#follow(await startRun(this.session, checked, options, follows));
+      const status = await wait(handle);
+      if (!handle.isResumed || !(await leavesMoreToDo(checked, options, typedAt, status))) return status;
+      follows = handle.id;
+    }
   }
 
-  /** Starts one run for each time in a range that has not succeeded. */
+  /** Starts one run for each time in a range that is not loaded. */
   async backfill(job: JobLike, options: ReadOptions & BackfillOptions): Promise<RunHandle> {
     return this.#follow(await startBackfill(this.session, await toJob(job, options), options));
   }
@@ -50,8 +70,8 @@ export class Loadline {
   }
 
   /** Redoes the steps of a run that did not finish, with the job and the time that it had. */
-  async retry(run: string, { detach }: Pick<StartOptions, 'detach'> = {}): Promise<RunHandle> {
-    return this.#follow(await retryRun(this.session, run, detach));
+  async retry(run: string, options: RetryOptions = {}): Promise<RunHandle> {
+    return this.#follow(await retryRun(this.session, run, options));
   }
 
   /** Asks a run to stop, and serves it until it has if its own process is dead. */
@@ -63,7 +83,9 @@ export class Loadline {
   }
 
   /** With each step's retries and their causes. */
-  async status(run: string): Promise<RunStatus> {
+  async status(run: string, { config }: Pick<StoredOptions, 'config'> = {}): Promise<RunStatus> {
+    if (!(await findRun(this.session, run)))
+      return (await import('./runs/forgotten.js')).forgottenStatus(this.session, run, config);
     return withRetries(this.session, await runStatus(this.session, run));
   }
 
@@ -72,12 +94,17 @@ export class Loadline {
   }
 
   /** Visits each bad row of a run, until `visit` gives false. */
-  async rejects(run: string, visit: (reject: Reject, step: string) => unknown, step?: string): Promise<void> {
-    return (await import('./runs/stored.js')).readRejects(this.session, run, visit, step);
+  async rejects(
+    run: string,
+    visit: (reject: Reject, step: string) => unknown,
+    step?: string,
+    config?: string,
+  ): Promise<void> {
+    return (await import('./runs/stored.js')).readRejects(this.session, run, visit, { step, config });
   }
 
   /** Answers what a run could not find out, or gives up its unfinished deliveries. Tells how many there were. */
-  async resolve(run: string, answer: Answer, options: ResolveOptions = {}): Promise<number> {
+  async resolve(run: string, answer: Answer, options: StoredOptions = {}): Promise<number> {
     return (await import('./runs/stored.js')).resolveRun(this.session, run, answer, options);
   }
 

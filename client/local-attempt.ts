@@ -1,8 +1,12 @@
 import { type Attempt, withAttempt } from '../activities/attempt.js';
 import { detailOf } from '../activities/details.js';
 import { scrubbed, withoutSecrets } from '../activities/failures.js';
+import type { State } from '../activities/ledger/state.js';
+import { openScope } from '../activities/steps/scope.js';
 import type { Deployment } from '../worker/deployment.js';
+import { sharedOptions } from './jobs/compile.js';
 import { InvalidJobError } from './jobs/problems.js';
+import { readSettings } from './jobs/settings.js';
 
 /** Does a worker's kind of work in this process, for commands that look at sources, targets or the state store. */
 export async function locally<Result>(
@@ -18,4 +22,12 @@ export async function locally<Result>(
     const shown = detail ? `\n${detail.title}:\n${withoutSecrets(detail.text, secrets)}` : '';
     throw new Error(scrubbed(error, secrets) + shown);
   }
+}
+
+/** The state store that `config` names, or else the nearest settings, for a command that has no job to say. */
+export async function openSettingsState(attempt: Attempt, config: string | undefined): Promise<State> {
+  const settings = await readSettings(process.cwd(), config);
+  const scope = { job: '', timezone: settings.timezone, directory: settings.document.directory, params: {} };
+  const sealed = attempt.key.seal({ ...scope, state: sharedOptions(settings, scope).state });
+  return (await openScope(attempt, sealed, { id: '', again: false, time: new Date().toISOString() })).state;
 }

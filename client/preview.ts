@@ -4,6 +4,7 @@ import type { Attempt } from '../activities/attempt.js';
 import { DeploymentKey } from '../activities/deployment-key.js';
 import { freshId } from '../activities/digest.js';
 import { scrubbed } from '../activities/failures.js';
+import { NOTHING_LOADED } from '../activities/memory/recall.js';
 import type { Chunk, Reject } from '../activities/rows/chunk.js';
 import { parquetEncoder } from '../activities/rows/encoding.js';
 import { Engine } from '../activities/rows/engine.js';
@@ -23,7 +24,7 @@ import type { StepRef } from '../workflows/definition/contract.js';
 import { statement } from '../workflows/definition/job.js';
 import type { Job } from './jobs/compile.js';
 import { didYouMean, InvalidJobError } from './jobs/problems.js';
-import { runTime } from './jobs/run-time.js';
+import { timeOfRun } from './jobs/run-time.js';
 import { sealJob } from './jobs/seal.js';
 import { locally } from './local-attempt.js';
 import { selectValues, type Table } from './query.js';
@@ -53,7 +54,7 @@ async function withStep<Result>(
         steps.map(({ name }) => name),
       )}`,
     );
-  const time = date === undefined ? new Date().toISOString() : await runTime(date, job.head);
+  const time = await timeOfRun(date, job.head);
   return locally({ home: homeOf(process.env), key }, (attempt) =>
     work(attempt, { step: chosen.sealed, run: { id: 'preview', time, again: true } }),
   );
@@ -63,7 +64,7 @@ async function planStep(
   step: LoadStep,
 ): Promise<{ parts: readonly unknown[]; columns: (readonly Column[])[]; target: Projection }> {
   const table = await step.sink.validate();
-  const planned = await (await step.source()).plan(planRequest(step, table, []));
+  const planned = await (await step.source()).plan(planRequest(step, table, NOTHING_LOADED));
   if (planned.kind === 'nothing' || planned.columns.length === 0) return { parts: [], columns: [], target: [] };
   const columns = await stageColumns(step, planned.columns);
   const target = shapeOf(step, { table, columns }).columns;

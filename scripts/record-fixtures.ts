@@ -75,13 +75,11 @@ const { history } = await client.workflowService.getWorkflowExecutionHistory({
   execution: { workflowId: `deliver ${join(folder, 'home/warehouse/stored')}` },
 });
 const [payload = {}] = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
-const { ref, outline } = defaultPayloadConverter.fromPayload<{ ref: object; outline: { target: { lock: string } } }>(
-  payload,
-);
+const { ref, outline } = defaultPayloadConverter.fromPayload<{ ref: object; outline: { lock: string } }>(payload);
 await client.workflow.execute('settle', {
   workflowId: 'settle',
   taskQueue: deployment.queue,
-  args: [ref, outline, outline.target.lock],
+  args: [ref, outline, outline.lock],
 });
 for await (const { workflowId } of client.workflow.list({ query: "WorkflowType = 'backfill'" }))
   await client.workflow.getHandle(workflowId).result();

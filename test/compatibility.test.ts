@@ -1,15 +1,12 @@
-/** What earlier versions stored must still open, and the workflows that they left open must still replay. */
-import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
+/** What earlier versions stored must still open. */
+import { mkdir, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
-import { historyFromJSON } from '@temporalio/common/lib/proto-utils';
-import { Worker } from '@temporalio/worker';
 import { describe, expect, test } from 'vitest';
+import { digest } from '../activities/digest.js';
 import { Rejects } from '../activities/ledger/rejects.js';
-import { RunReceipts } from '../activities/ledger/run-receipts.js';
+import { RunReceipts } from '../activities/memory/runs.js';
 import { LocalStore } from '../activities/stores/local.js';
 import { withLock } from '../worker/embedded/process-lock.js';
-import * as workflows from '../workflows/index.js';
 import { run } from './services/programs.js';
 import { FIXTURE_FOLDER, FIXTURE_JOB } from './support/fixture.js';
 import { stateLeftovers, testFolder, writeFiles } from './support/folder.js';
@@ -20,32 +17,16 @@ import { readTable } from './support/warehouse.js';
 const FIXTURES = join(ROOT, 'test/fixtures');
 
 describe.each(await readdir(FIXTURES))('version %s', (version) => {
-  test('its histories replay, and cover every workflow', async () => {
-    const recorded: { workflowId: string; history: unknown }[] = JSON.parse(
-      gunzipSync(await readFile(join(FIXTURES, version, 'histories.json.gz'))).toString(),
-    );
-    const histories = recorded.map(({ workflowId, history }) => ({ workflowId, history: historyFromJSON(history) }));
-    const errors: unknown[] = [];
-    for await (const { error } of Worker.runReplayHistories(
-      { workflowBundle: { codePath: join(ROOT, 'dist/worker/workflow-bundle.js') } },
-      histories,
-    ))
-      errors.push(error);
-    expect(errors).toEqual(histories.map(() => undefined));
-    const types = histories.map(
-      ({ history }) => history.events?.[0]?.workflowExecutionStartedEventAttributes?.workflowType?.name,
-    );
-    expect(new Set(types)).toEqual(new Set(Object.keys(workflows)));
-  });
-
   test('its table, receipts and rejects open, and its open delivery is finished', () =>
     withLock(FIXTURE_FOLDER, 'fixture', async () => {
       await rm(FIXTURE_FOLDER, { recursive: true, force: true });
       await mkdir(FIXTURE_FOLDER);
       await run('tar', ['-xzf', join(FIXTURES, version, 'stored.tar.gz'), '-C', FIXTURE_FOLDER]);
       const state = { store: new LocalStore('/'), root: join(FIXTURE_FOLDER, 'home/state') };
+      const slot = { start: 0, end: Date.now(), due: 0 };
       const receipts = new RunReceipts(state, FIXTURE_JOB.name);
-      const [first] = await Promise.all((await receipts.entries()).map((entry) => receipts.read(entry)));
+      const [entry] = await receipts.latestOf([slot], digest([]), true);
+      const first = entry && (await receipts.read(entry));
       expect(first).toMatchObject({ succeeded: true, steps: { load: { written: 1, rejected: 1 } } });
       expect((await new Rejects(state, first?.run ?? '', 'load').read().next()).value).toMatchObject({
         line: 3,

@@ -9,7 +9,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { runSteps } from './activities.js';
-import type { JobInput } from './definition/contract.js';
+import { type JobInput, WORKFLOW_VERSION } from './definition/contract.js';
 import { jobPresentation } from './definition/presentation.js';
 import type { BackfillInput, BackfillReport } from './definition/run-contract.js';
 import { counted } from './definition/units.js';
@@ -23,7 +23,7 @@ const HISTORY_BYTES_FOR_CHILDREN = 8 * 2 ** 20;
 const FAILURES_LISTED = 200;
 const CAUSE_CHARACTERS = 200;
 
-/** One run for each time of a range that has not succeeded. It takes a page of times, then continues as new. */
+/** One run for each time of a range that is not loaded. It takes a page of times, then continues as new. */
 export async function backfill(input: BackfillInput): Promise<BackfillReport> {
   const { workflowId, memo } = workflowInfo();
   const { head } = input.job;
@@ -36,9 +36,9 @@ export async function backfill(input: BackfillInput): Promise<BackfillReport> {
     1,
     Math.min(MAX_PAGE, Math.floor(HISTORY_BYTES_FOR_CHILDREN / JSON.stringify(input.job).length)),
   );
-  const ref = { head, run: { id: workflowId, time: input.range.from, again } };
-  const page = await runSteps('find the times that have not succeeded')
-    .backfillPage(ref, input.range, offset, size)
+  upsertMemo({ version: WORKFLOW_VERSION });
+  const page = await runSteps('find the times that are not loaded')
+    .backfillPage(input.job, { id: workflowId, time: input.range.from, again }, input.range, offset, size)
     .catch((error: unknown) => {
       if (!isCancellation(error)) upsertMemo({ error: explain(error) });
       throw error;
@@ -47,9 +47,9 @@ export async function backfill(input: BackfillInput): Promise<BackfillReport> {
   upsertMemo({ backfill: report });
 
   await fanOut(page.runs.length, input.parallel, async (index) => {
-    const { time, stamp } = page.runs[index] as (typeof page.runs)[number];
+    const { time, slot, stamp } = page.runs[index] as (typeof page.runs)[number];
     const run = `${head.spec.job}-${stamp}-${workflowId.slice(workflowId.lastIndexOf('-') + 1)}`;
-    const child: JobInput = { job: input.job, run: { time, again }, searchable: input.searchable };
+    const child: JobInput = { job: input.job, run: { time, slot, again, isDated: true }, searchable: input.searchable };
     try {
       await executeChild(job, {
         workflowId: run,

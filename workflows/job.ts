@@ -8,7 +8,15 @@ import {
 } from '@temporalio/workflow';
 import { quickSteps } from './activities.js';
 import { Courtesies } from './courtesies.js';
-import { type JobInput, type JobStep, NO_ROWS, type Run, type StepReport, stepMemoKey } from './definition/contract.js';
+import {
+  type JobInput,
+  type JobStep,
+  NO_ROWS,
+  type Run,
+  type StepReport,
+  stepMemoKey,
+  WORKFLOW_VERSION,
+} from './definition/contract.js';
 import { reportTable } from './definition/report-table.js';
 import type { RunRef } from './definition/run-contract.js';
 import { formatDuration } from './definition/units.js';
@@ -29,11 +37,11 @@ async function awaitOtherJobs(ref: RunRef): Promise<void> {
   const start = Date.now();
   for (;;) {
     const missing = (await quickSteps.missingJobs(ref)).join(' and ');
-    upsertMemo({ waitingFor: missing && `${missing} to succeed for the same date` });
+    upsertMemo({ waitingFor: missing && `the run of ${missing} to succeed` });
     if (!missing) return;
     if (Date.now() >= start + afterTimeoutMs) {
       throw failure(
-        `${missing} did not succeed for the same date within ${formatDuration(afterTimeoutMs)}. Retry this run once it has.`,
+        `The run of ${missing} did not succeed within ${formatDuration(afterTimeoutMs)}. Retry this run once it has.`,
       );
     }
     await pauseSince(start, 'waiting for other jobs', start + afterTimeoutMs);
@@ -82,30 +90,32 @@ async function runSteps({ job: { steps }, searchable }: JobInput, run: Run, repo
 export async function job(input: JobInput): Promise<Record<string, StepReport>> {
   const { steps, head } = input.job;
   const { workflowId: id, startTime } = workflowInfo();
-  const scheduledAt = nominalTime();
-  const run: Run = { again: false, ...input.run, id, time: input.run.time ?? (scheduledAt ?? startTime).toISOString() };
-  const ref = { head, run };
+  const scheduledAt = input.run.time === undefined ? nominalTime() : undefined;
+  const time = input.run.time ?? (scheduledAt ?? startTime).toISOString();
+  let run: Run = { again: false, startedAt: startTime.getTime(), ...input.run, id, time, keep: head.spec.keep };
   const reports: Reports = new Map(
     steps.map(({ name }) => [name, input.done?.[name] ?? { status: 'pending', ...NO_ROWS }]),
   );
   const stepMemos = [...reports].map(([name, report]) => [stepMemoKey(name), report]);
-  upsertMemo({ time: run.time, steps: [...reports.keys()], ...Object.fromEntries(stepMemos) });
+  upsertMemo({ version: WORKFLOW_VERSION, time, steps: [...reports.keys()], ...Object.fromEntries(stepMemos) });
 
-  const courtesies = new Courtesies(ref);
+  let courtesies = new Courtesies({ head, run });
   let stopWatching: (() => Promise<void>) | undefined;
   let error: string | undefined;
   try {
-    const opening =
-      scheduledAt || head.spec.deadline ? await quickSteps.openRun(ref, scheduledAt !== undefined) : undefined;
-    if (opening?.isRepeat) {
+    const { isRepeat, deadline, ...settled } = await quickSteps.openRun({ head, run }, scheduledAt !== undefined);
+    run = { ...run, ...settled };
+    courtesies = new Courtesies({ head, run });
+    if (run.time !== time) upsertMemo({ time: run.time });
+    if (isRepeat) {
       upsertMemo({
         steps: [],
         warnings: ['Nothing was loaded: the clocks went back, and this time of day has already had its run.'],
       });
       return {};
     }
-    stopWatching = opening?.deadline && courtesies.watchDeadline(opening.deadline, () => Object.fromEntries(reports));
-    await awaitOtherJobs(ref);
+    stopWatching = deadline && courtesies.watchDeadline(deadline, () => Object.fromEntries(reports));
+    await awaitOtherJobs({ head, run });
     await runSteps(input, run, reports);
   } catch (cause) {
     error = isCancellation(cause) ? undefined : explain(cause);
@@ -120,8 +130,12 @@ export async function job(input: JobInput): Promise<Record<string, StepReport>> 
   );
   await CancellationScope.nonCancellable(async () => {
     await stopWatching?.();
-    if (wasCancelled) return;
-    const closed = await quickSteps.closeRun(ref, event).catch((cause: unknown) => {
+    const closing = quickSteps.closeRun(
+      { head, run },
+      { ...event, wasCancelled },
+      hasSucceeded ? undefined : input.job,
+    );
+    const closed = await closing.catch((cause: unknown) => {
       if (!hasSucceeded) return undefined;
       const message = `The rows have landed, but the run could not be recorded: ${explain(cause)}`;
       upsertMemo({ error: message });

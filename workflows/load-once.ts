@@ -9,8 +9,10 @@ import {
   type PlanRef,
   type PlanResult,
   type Progress,
+  type Reading,
   type StageResult,
   type StepRef,
+  type Validated,
 } from './definition/contract.js';
 import { shortCode } from './definition/markdown.js';
 import { deliver, settle } from './deliver.js';
@@ -25,6 +27,9 @@ export interface LoadResult {
   readonly note?: string | undefined;
   /** For a stream that goes on: how long to pause first. */
   readonly nextInMs?: number | undefined;
+  readonly reading: Reading;
+  /** Why some of the input was left out, which fails the step. */
+  readonly refusal?: string | undefined;
 }
 
 /** Hears how a load is going. What it last heard of `counts` and `targetChanged` describes a load that failed. */
@@ -70,12 +75,13 @@ async function stage(
   return steps(retry, "write the target's format").encode(ref, stages);
 }
 
-async function deliverUnderLock(
-  ref: LoadRef,
-  outline: LoadOutline,
-  payload: string,
-  observe: Observer,
-): Promise<Exclude<DeliveryEnd, { kind: 'blocked' }>> {
+interface LockedSteps {
+  /** Waits for whatever holds a lock, and finishes or withdraws what that left open. */
+  settleUnder(lock: string): Promise<void>;
+  deliverPayload(payload: string): Promise<Exclude<DeliveryEnd, { kind: 'blocked' }>>;
+}
+
+function lockedSteps(ref: LoadRef, outline: LoadOutline, observe: Observer): LockedSteps {
   const memo = { run: ref.run.id };
   const onWait = (holder: string | undefined): void =>
     observe({
@@ -84,45 +90,66 @@ async function deliverUnderLock(
           ? { phase: 'delivering', workflow: outline.lock }
           : { phase: 'waiting', waitingFor: `run ${holder}, which is writing to the same target` },
     });
-  for (;;) {
-    const staticSummary = `${outline.mode} ${shortCode(outline.target.description)}`;
-    const end = await underLock(
-      deliver,
-      outline.lock,
-      { args: [{ ref, outline, payload }], memo, staticSummary },
-      onWait,
-    );
-    if (end.kind !== 'blocked') return end;
-    await underLock(settle, end.workflow, { args: [ref, outline, end.lock], memo }, onWait);
+  const settleUnder = (lock: string): Promise<void> =>
+    underLock(settle, lock, { args: [ref, outline, lock], memo }, onWait);
+  const staticSummary = `${outline.mode} ${shortCode(outline.target.description)}`;
+  async function deliverPayload(payload: string): Promise<Exclude<DeliveryEnd, { kind: 'blocked' }>> {
+    for (;;) {
+      const end = await underLock(
+        deliver,
+        outline.lock,
+        { args: [{ ref, outline, payload }], memo, staticSummary },
+        onWait,
+      );
+      if (end.kind !== 'blocked') return end;
+      await settleUnder(end.lock);
+    }
   }
+  return { settleUnder, deliverPayload };
 }
 
-/** One load, from `validate` to its receipt. It plans anew when the receipts have moved on or its files are gone. */
+/** One load, from `validate` to its receipt. It plans anew when memory has moved on or its files are gone. */
 export async function loadOnce(step: StepRef, outline: LoadOutline, observe: Observer): Promise<LoadResult> {
   const { sink, retry, target } = outline;
   for (let restarts = 0; ; ) {
     observe({ progress: { phase: 'planning' } });
     const name = [target.name, target.partition].filter(Boolean).join(' ');
-    let load: string | undefined;
+    let validated: Validated | undefined;
     const discard = (): Promise<boolean> =>
       CancellationScope.nonCancellable(() =>
-        steps(briefly(retry), 'remove the staged files').discard({ ...step, load }),
+        steps(briefly(retry), 'remove the staged files').discard({ ...step, ...validated }),
       );
     let reachedTarget = false;
     try {
-      load = await sinkSteps(sink, retry, shortCode(name)).validate(step);
-      const ref = { ...step, load };
+      const from = Date.now();
+      validated = await sinkSteps(sink, retry, shortCode(name)).validate(step);
+      const ref = { ...step, ...validated };
+      const { settleUnder, deliverPayload } = lockedSteps(ref, outline, observe);
       const planned = await steps(retry, shortCode(outline.source)).plan(ref);
+      if (planned.kind === 'blocked' || planned.kind === 'replan') {
+        await discard();
+        if (planned.kind === 'blocked') await settleUnder(planned.lock);
+        continue;
+      }
+      const { isRepeatable } = planned;
       if (planned.kind === 'nothing') {
         await discard();
-        return { counts: planned.counts ?? NO_ROWS, note: planned.note, nextInMs: planned.pollAfterMs };
+        const reading = { from, to: Date.now(), isRepeatable };
+        return { counts: planned.counts ?? NO_ROWS, note: planned.note, nextInMs: planned.pollAfterMs, reading };
       }
       const payload = await stage({ ...ref, plan: planned.plan }, outline, planned, observe);
+      const reading = { from, to: Date.now(), isRepeatable };
       reachedTarget = true;
-      const end = await deliverUnderLock(ref, outline, payload, observe);
+      const end = await deliverPayload(payload);
       if (end.kind === 'replan' || end.note !== undefined) await discard();
       if (end.kind === 'landed')
-        return { counts: end.counts, note: end.note, nextInMs: planned.hasMore ? 0 : undefined };
+        return {
+          counts: end.counts,
+          note: end.note,
+          nextInMs: planned.hasMore ? 0 : undefined,
+          reading,
+          refusal: planned.refusal,
+        };
     } catch (error) {
       const targetChanged = await discard().catch(() => reachedTarget);
       if (hasType(error, 'StagingGoneError') && ++restarts <= MAX_RESTARTS) continue;

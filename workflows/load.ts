@@ -67,12 +67,14 @@ export async function runLoad(input: LoadInput, publish: (report: StepReport) =>
         if (news.progress) running(news.progress);
       });
       [landed, pending] = [add(landed, result.counts), NO_ROWS];
+      if (result.refusal) throw failure(result.refusal);
       if (result.nextInMs === undefined) {
         return {
           status: 'completed',
           ...about,
           ...landed,
           note: landed.read > result.counts.read ? undefined : result.note,
+          reading: result.reading,
         };
       }
       if (result.nextInMs > 0) {

@@ -11,7 +11,7 @@ import {
 import { shortCode } from './definition/markdown.js';
 import { explain, hasType, rootCause } from './failures.js';
 import { load, runLoad } from './load.js';
-import { withSlots } from './slots.js';
+import { withPermits } from './permits.js';
 
 export interface StepHost {
   readonly run: Run;
@@ -44,7 +44,7 @@ export async function runStep(step: JobStep, host: StepHost): Promise<StepReport
     const target = outline.kind === 'load' ? { lock: outline.target.lock, scope: outline.target.scope } : undefined;
     const ref = { step: step.sealed, run: host.run, state: outline.state, target };
     if (outline.kind === 'load') host.onOutline(outline);
-    return await withSlots(step.limits, host.run.id, wait, async (): Promise<StepReport> => {
+    return await withPermits(step.limits, host.run.id, wait, async (): Promise<StepReport> => {
       mayHaveChangedTarget = true;
       if (outline.kind === 'load') return runLoadStep(ref, outline, host);
       host.publish({

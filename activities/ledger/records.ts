@@ -5,43 +5,96 @@ export interface PinnedFile {
   readonly url: string;
   readonly size: number;
   readonly version: string;
+  /** A hash of what it holds once it is decompressed. An overwrite has no use for one. */
+  readonly content?: string | undefined;
+}
+
+/** Something that rows are read from and that has a name of its own: a table on a server, a query, a topic. */
+export interface Dataset {
+  /** For people. It holds no secret. */
+  readonly name: string;
+  /** Proofs of who it is, such as its address and its server's own id. Two datasets that share one are the same. */
+  readonly ids: readonly string[];
+  /** A digest of what chooses its rows and orders them: the resolved `where`, and the cursor's column. */
+  readonly filter?: string | undefined;
+}
+
+/** The stretch of a dataset that one load read. Positions are JSON, and `from` is absent the first time. */
+export interface Span<Position = unknown> extends Dataset {
+  readonly from?: Position | undefined;
+  readonly to?: Position | undefined;
+  /** The job no longer reads it. Its position is kept in case it comes back. */
+  readonly isRetired?: boolean | undefined;
 }
 
 /** What a load read, in terms that tell whether another load would read the same. */
 export type Input =
-  | { readonly kind: 'files'; readonly files: readonly PinnedFile[] }
-  /** Positions are JSON. `from` is the last receipt's `to`, and absent the first time. */
-  | { readonly kind: 'cursor'; readonly from?: unknown; readonly to: unknown }
-  /** A source that cannot be pinned is known by the run's parameters and time. */
-  | { readonly kind: 'unpinned'; readonly key: string };
+  | {
+      readonly kind: 'files';
+      readonly files: readonly PinnedFile[];
+      /** Files that had landed before under another name or time. Noting them spares reading them again. */
+      readonly aliases?: readonly PinnedFile[] | undefined;
+    }
+  | {
+      readonly kind: 'cursor';
+      readonly spans: readonly Span[];
+      /** For `--again`: the sequence of the receipt whose rows these are. The cursor does not move. */
+      readonly repeats?: number | undefined;
+    }
+  /** Whatever the source held at the time. */
+  | {
+      readonly kind: 'query';
+      /** Absent in format 1, where a load stood for all of its step's datasets. */
+      readonly datasets?: readonly Dataset[] | undefined;
+      /** A digest of each placeholder's value. */
+      readonly values: Readonly<Record<string, string>>;
+      /** Format 1's digest of the parameters and the run's time. */
+      readonly formerKey?: string | undefined;
+    };
 
-interface DeliveryRecord {
+/** Durable once the rows have landed. A target's mark holds receipts too, so they have no secret and no row. */
+export interface Receipt {
   readonly delivery: string;
-  /** Orders the receipts of one lock or cursor. */
+  /** Orders the loads into one place: the time in milliseconds, or more if an earlier load's clock was ahead. */
+  readonly sequence: number;
+  readonly load: string;
+  readonly run: Pick<Run, 'id' | 'time' | 'slot' | 'command' | 'startedAt' | 'misfit'>;
+  readonly mode: Mode;
+  readonly input: Input;
+  readonly counts: Counts;
+  /** When the reading of the source began, in milliseconds. */
+  readonly readAt: number;
+  /** Digests of the step at that time, as `LoadIdentity` defines them. */
+  readonly digests: Partial<Record<'place' | 'origin' | 'recipe' | 'edition', string>>;
+  /** A digest of the staged rows. */
+  readonly rowsDigest?: string | undefined;
+  /** The names of the files that the delivery added to a folder. */
+  readonly published?: readonly string[] | undefined;
+  /** The run that finished the delivery, if its own did not. */
+  readonly finishedBy?: string | undefined;
+}
+
+/** Durable before the target is touched. It holds enough for any later load to finish or withdraw the delivery. */
+export interface Intent {
+  readonly delivery: string;
   readonly sequence: number;
   readonly load: string;
   readonly run: Run;
   readonly target: Target;
   readonly mode: Mode;
-  readonly input: Input;
-  /** Names the cursor that the load moves, if it moves one. */
-  readonly cursor?: string | undefined;
-}
-
-/** Durable before the target is touched. It holds enough for any later load to finish or withdraw the delivery. */
-export interface Intent extends DeliveryRecord {
   readonly step: Sealed<StepSpec>;
   readonly payload: string;
+  /** What the delivery will change in memory. Absent in format 1. */
+  readonly memory?: Reservation | undefined;
 }
 
-/** Durable once the rows have landed. */
-export interface Receipt extends DeliveryRecord {
-  readonly job: string;
-  readonly step: string;
-  readonly counts: Counts;
-  /** Of the rows in the target's format. */
-  readonly bytes: number;
-  readonly landedAt: string;
-  /** The files that the delivery added to a folder. */
-  readonly published?: readonly string[] | undefined;
+export interface Reservation {
+  /** Of the open deliveries that have one key and one target, only one may go on. */
+  readonly key: string;
+  readonly scope: string;
+  readonly targetIds: readonly string[];
+  /** The delivery's claim among the target's marks. */
+  readonly claim: { readonly book: string; readonly name: string };
+  /** The place was empty, although earlier loads had put rows there. */
+  readonly foundEmpty: boolean;
 }

@@ -7,10 +7,11 @@ import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
 import type { RejectLimit } from '../../workflows/definition/job.js';
 import type { Context } from '../context.js';
-import { digest, freshId } from '../digest.js';
+import { digest } from '../digest.js';
 import type { Reject } from '../rows/chunk.js';
 import { readDocument, writeDocument } from '../stores/files.js';
 import { baseName, join } from '../stores/store.js';
+import { keptName } from './lifetime.js';
 import type { State } from './state.js';
 
 /** How many rows may be rejected out of `read`. */
@@ -36,9 +37,9 @@ export class Rejects {
   }
 
   /** Gathers one attempt's rejects on disk, so that millions of them take no memory. */
-  writer(context: Pick<Context, 'scratch'>): RejectWriter {
+  writer(context: Pick<Context, 'scratch' | 'run'>): RejectWriter {
     return new RejectWriter(context, async (localFile) => {
-      const name = `${freshId()}.jsonl`;
+      const name = `${keptName(context.run.keep?.rejects)}.jsonl`;
       await this.state.store.write(join(this.#folder, name), { localFile });
       return name;
     });
@@ -46,7 +47,7 @@ export class Rejects {
 
   /** Says which files count. A retry that lists under the same `round` and `by` replaces its earlier list. */
   async list(round: number, by: string, files: readonly string[]): Promise<void> {
-    const path = join(this.#folder, `${String(round).padStart(10, '0')}.${by}.index`);
+    const path = join(this.#folder, `${String(round).padStart(15, '0')}.${by}.index`);
     await (files.length > 0 ? writeDocument(this.state.store, path, files) : this.state.store.remove([path]));
   }
 

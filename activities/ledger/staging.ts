@@ -1,5 +1,6 @@
 import { mkdir, rm, stat } from 'node:fs/promises';
 import { crc32 } from 'node:zlib';
+import type { Run } from '../../workflows/definition/contract.js';
 import { codeOf, PermanentError, StagingGoneError } from '../../workflows/definition/errors.js';
 import type { Context } from '../context.js';
 import { digest, freshId } from '../digest.js';
@@ -8,6 +9,7 @@ import { localCopy, readDocument, writeDocument } from '../stores/files.js';
 import { LocalStore, syncToDisk } from '../stores/local.js';
 import { readInPlace } from '../stores/read-in-place.js';
 import { baseName, join } from '../stores/store.js';
+import { keptName } from './lifetime.js';
 import { type BatchLimits, type Slice, slicesOf } from './slices.js';
 import type { State } from './state.js';
 
@@ -30,7 +32,7 @@ export interface StagedFile {
   readonly slices: readonly Slice[];
 }
 
-export const newLoadId = (run: string, step: string): string => `${freshId()}.${digest([run, step])}`;
+export const newLoadId = ({ id, keep }: Run, step: string): string => `${keptName(keep?.staged)}.${digest([id, step])}`;
 
 /** The files of one load in the state store. Each is written once, under a name that no other attempt has. */
 export class Staging {

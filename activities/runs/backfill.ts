@@ -1,34 +1,68 @@
-import type { BackfillPage, RunRef, TimeRange } from '../../workflows/definition/run-contract.js';
-import { isSecondReading, timeStamp, windowsIn } from '../../workflows/definition/times.js';
-import type { Attempt } from '../attempt.js';
-import { byWindow, RunReceipts, variantOf } from '../ledger/run-receipts.js';
+import type { Run, SealedJob, StepReport } from '../../workflows/definition/contract.js';
+import type { BackfillPage, TimeRange } from '../../workflows/definition/run-contract.js';
+import { slotsIn } from '../../workflows/definition/slots.js';
+import { isSecondReading, timeStamp } from '../../workflows/definition/times.js';
+import { type Attempt, withAttempt } from '../attempt.js';
+import { isPermanent } from '../failures.js';
+import { holdsSlot } from '../memory/admission.js';
+import { RunReceipts, variantOf } from '../memory/runs.js';
+import { openLoadStep } from '../steps/load-step.js';
+import { openMemory, scopeOf } from '../steps/remember.js';
 import { openScope } from '../steps/scope.js';
 
 /** Goes into a run's id, and a run whose id has a receipt loads nothing. */
 const uniqueStamp = (time: number, zone: string | undefined): string =>
   timeStamp(time, zone) + (isSecondReading(time, zone) ? 'b' : '');
 
+/** A run's success says what the target held then. Whether it still does, the target has to say. */
+async function isStillLoaded(
+  outer: Attempt,
+  job: SealedJob,
+  run: Run,
+  reports: Readonly<Record<string, StepReport>>,
+): Promise<boolean> {
+  for (const { name, sealed } of job.steps) {
+    if (sealed.spec.kind !== 'load' || !reports[name]?.written || reports[name].target === 'stdout') continue;
+    // An attempt keeps its connections until it ends, so each look has its own.
+    const holds = withAttempt(outer, outer, async (attempt) => {
+      const step = await openLoadStep(attempt, { step: sealed, run });
+      const table = await step.sink.validate();
+      return holdsSlot(await openMemory(step, scopeOf(step.sink, table), table));
+    });
+    // The run itself will say what is wrong with the target.
+    if (!(await holds.catch((error: unknown) => (isPermanent(error) ? false : Promise.reject(error))))) return false;
+  }
+  return true;
+}
+
 export async function backfillPage(
   attempt: Attempt,
-  { head, run }: RunRef,
+  job: SealedJob,
+  run: Run,
   range: TimeRange,
   offset: number,
   size: number,
 ): Promise<BackfillPage> {
-  const { spec, state } = await openScope(attempt, head, run);
-  const windows = await windowsIn(range, spec.schedule, spec.timezone);
-  const variant = variantOf(head.spec);
-  const entries = run.again ? [] : await new RunReceipts(state, spec.job).entries();
-  const successes = byWindow(
-    windows,
-    entries.filter((entry) => entry.succeeded && entry.variant === variant),
-  );
-  const runs: { time: string; stamp: string }[] = [];
+  const { spec, state } = await openScope(attempt, job.head, run);
+  const slots = await slotsIn(range, spec);
+  const receipts = new RunReceipts(state, spec.job);
+  const entries = run.again
+    ? []
+    : await receipts.latestOf(slots, variantOf(job.head.spec), range.everyMs !== undefined);
+  const runs: BackfillPage['runs'][number][] = [];
   let skipped = 0;
-  for (const [index, { time }] of [...windows.entries()].slice(offset)) {
+  for (const [index, slot] of [...slots.entries()].slice(offset)) {
     if (runs.length === size) break;
-    if (successes[index]?.length) skipped++;
-    else runs.push({ time: new Date(time).toISOString(), stamp: uniqueStamp(time, spec.timezone) });
+    const entry = entries[index];
+    const receipt = entry?.succeeded ? await receipts.read(entry) : undefined;
+    const earlier = receipt && {
+      id: receipt.run,
+      time: receipt.time,
+      again: false,
+      slot: receipt.details?.run.slot ?? slot,
+    };
+    if (earlier && (await isStillLoaded(attempt, job, earlier, receipt.steps))) skipped++;
+    else runs.push({ time: new Date(slot.due).toISOString(), slot, stamp: uniqueStamp(slot.due, spec.timezone) });
   }
-  return { runs, skipped, total: windows.length };
+  return { runs, skipped, total: slots.length };
 }

@@ -1,10 +1,12 @@
 import { z } from 'zod';
-import type { HeadSpec } from '../../workflows/definition/contract.js';
+import type { HeadSpec, SealedJob } from '../../workflows/definition/contract.js';
 import { notifier } from '../../workflows/definition/notifiers.js';
 import type { Opening, RunActivities, RunEvent, RunRef } from '../../workflows/definition/run-contract.js';
+import { latestDue, slotAt } from '../../workflows/definition/slots.js';
 import { followsWallClock, isSecondReading, parseCron, zoned } from '../../workflows/definition/times.js';
 import type { Attempt } from '../attempt.js';
-import { loadedOwnDate, RunReceipts, variantOf } from '../ledger/run-receipts.js';
+import { mapConcurrently } from '../concurrency.js';
+import { RunReceipts, variantOf } from '../memory/runs.js';
 import { openScope } from '../steps/scope.js';
 import { isUntidy } from './tidy.js';
 
@@ -16,53 +18,54 @@ function listeners({ notify }: HeadSpec, event: RunEvent['event']): number[] {
 
 export async function openRun(attempt: Attempt, { head, run }: RunRef, isScheduled: boolean): Promise<Opening> {
   const spec = attempt.key.unseal(head);
-  const time = zoned(run.time, spec.timezone);
   const isRepeat =
     isScheduled &&
     isSecondReading(run.time, spec.timezone) &&
     spec.schedule !== undefined &&
     followsWallClock(await parseCron(spec.schedule));
-  if (spec.deadline === undefined) return { isRepeat };
+  // A schedule that is triggered by hand gives the present time, and repeats the latest slot that is due.
+  const millis = isScheduled ? await latestDue(Date.parse(run.time), spec) : Date.parse(run.time);
+  const slot = run.slot ?? (spec.schedule !== undefined || run.isDated ? await slotAt(millis, spec) : undefined);
+  const isEarly = !isScheduled && slot !== undefined && slot.due > Date.now();
+  const misfit = isEarly ? 'early' : spec.isRedated ? 'redated' : undefined;
+  const opening = { isRepeat, time: new Date(millis).toISOString(), slot, misfit } as const;
+  if (spec.deadline === undefined) return opening;
+  const time = zoned(millis, spec.timezone);
   const [hour, minute] = spec.deadline.split(':').map(Number);
   const sameDay = time.set({ hour, minute, second: 0, millisecond: 0 });
   const at = (sameDay > time ? sameDay : sameDay.plus({ days: 1 })).toMillis();
   // Loading an old date by hand is not being late.
-  return {
-    isRepeat,
-    deadline: isScheduled || at > Date.now() ? { at, notifiers: listeners(spec, 'late') } : undefined,
-  };
+  const hasFired = isScheduled && millis === Date.parse(run.time);
+  return { ...opening, deadline: hasFired || at > Date.now() ? { at, notifiers: listeners(spec, 'late') } : undefined };
 }
 
 export async function missingJobs(attempt: Attempt, { head, run }: RunRef): Promise<string[]> {
   const { spec, state } = await openScope(attempt, head, run);
-  const day = zoned(run.time, spec.timezone).startOf('day');
-  const [start, end] = [day.toMillis(), day.plus({ days: 1 }).toMillis()];
-  const missing: string[] = [];
-  for (const job of spec.after) {
-    const entries = await new RunReceipts(state, job).entries();
-    if (!entries.some((entry) => entry.succeeded && loadedOwnDate(entry) && entry.time >= start && entry.time < end))
-      missing.push(job);
-  }
-  return missing;
+  const awaited = await mapConcurrently(spec.after, (job) => new RunReceipts(state, job).awaitedBy(run, spec.timezone));
+  return awaited.filter((words) => words !== undefined);
 }
 
 export async function closeRun(
   attempt: Attempt,
   { head, run }: RunRef,
-  { event, steps }: RunEvent,
+  { event, steps, error, wasCancelled }: RunEvent & { readonly wasCancelled: boolean },
+  job: SealedJob | undefined,
 ): ReturnType<RunActivities['closeRun']> {
   const spec = attempt.key.unseal(head);
   const notifiers = listeners(spec, event);
   try {
     const { state } = await openScope(attempt, head, run);
+    const { schedule, timezone } = spec;
+    const details = { run, endedAt: Date.now(), wasCancelled, error, job };
     await new RunReceipts(state, spec.job).record(
-      { run: run.id, time: run.time, succeeded: event === 'success', steps },
+      { run: run.id, time: run.time, succeeded: event === 'success', steps, schedule, timezone, details },
       variantOf(head.spec),
     );
+    if (wasCancelled) return { notifiers: [], isUntidy: false };
     attempt.metrics?.ended(spec.job, event);
     return { notifiers, isUntidy: await isUntidy(state) };
-  } catch (error) {
-    if (event === 'success') throw error;
+  } catch (cause) {
+    if (event === 'success' || wasCancelled) throw cause;
     // The state store may be the very thing that failed, and then people need to hear of it all the more.
     attempt.metrics?.ended(spec.job, event);
     return { notifiers, isUntidy: false };

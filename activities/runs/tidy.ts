@@ -1,13 +1,17 @@
 /** Once a day, the first run to end removes old files from the state store. */
 import type { RunRef } from '../../workflows/definition/run-contract.js';
+import { settings } from '../../workflows/definition/settings.js';
 import type { Attempt } from '../attempt.js';
 import { mapConcurrently } from '../concurrency.js';
-import { freshId, timeOfId } from '../digest.js';
+import { freshId } from '../digest.js';
 import { Ledger } from '../ledger/ledger.js';
+import { hasExpired } from '../ledger/lifetime.js';
 import type { State } from '../ledger/state.js';
 import { openScope } from '../steps/scope.js';
 import { listTree } from '../stores/files.js';
 import { baseName, join } from '../stores/store.js';
+
+const DEFAULT_KEEP = settings.shape.keep.parse(undefined);
 
 const STARTS_WITH_ID = /^0[0-9a-z]{9}[0-9a-f]{10}(\.|$)/;
 
@@ -16,12 +20,14 @@ const todaysMark = ({ root }: State): string => join(root, 'tidied', new Date().
 export const isUntidy = async (state: State): Promise<boolean> => !(await state.store.stat(todaysMark(state)));
 
 /** Stores do not agree on modification times, so age comes from the ids in names. A folder without one is given one. */
-async function lastWritten({ store }: State, folder: string): Promise<number> {
-  const ids = (await listTree(store, folder))
+async function namesIn({ store }: State, folder: string): Promise<string[]> {
+  const names = (await listTree(store, folder))
     .map(({ path }) => baseName(path))
     .filter((name) => STARTS_WITH_ID.test(name));
-  if (ids.length === 0) await store.write(join(folder, `${freshId()}.seen`), Buffer.alloc(0));
-  return ids.length > 0 ? timeOfId(ids.sort().at(-1) ?? '') : Date.now();
+  if (names.length > 0) return names;
+  const name = `${freshId()}.seen`;
+  await store.write(join(folder, name), Buffer.alloc(0));
+  return [name];
 }
 
 export async function tidy(attempt: Attempt, { head, run }: RunRef): Promise<void> {
@@ -37,9 +43,11 @@ export async function tidy(attempt: Attempt, { head, run }: RunRef): Promise<voi
   const needed = new Set((await new Ledger(state).openIntents()).flatMap(({ load, delivery }) => [load, delivery]));
   await mapConcurrently(staged, async (folder) => {
     const id = baseName(folder);
-    if (!needed.has(id) && Date.now() - timeOfId(id) > spec.keep.staged) await store.removeFolder(folder);
+    if (!needed.has(id) && hasExpired([id], Math.max(spec.keep.staged, DEFAULT_KEEP.staged)))
+      await store.removeFolder(folder);
   });
   await mapConcurrently(await foldersIn('rejects', 'statements', 'output'), async (folder) => {
-    if (Date.now() - (await lastWritten(state, folder)) > spec.keep.rejects) await store.removeFolder(folder);
+    if (hasExpired(await namesIn(state, folder), Math.max(spec.keep.rejects, DEFAULT_KEEP.rejects)))
+      await store.removeFolder(folder);
   });
 }

@@ -7,6 +7,7 @@ import type { Journal } from '../ledger/journal.js';
 import type { Input, Receipt } from '../ledger/records.js';
 import type { BatchLimits, Slice } from '../ledger/slices.js';
 import type { StagedFile } from '../ledger/staging.js';
+import type { Witness } from '../memory/witness.js';
 import type { Reject } from '../rows/chunk.js';
 import type { Encoder } from '../rows/encoding.js';
 import type { Projection } from '../rows/projection.js';
@@ -78,7 +79,7 @@ export interface Committed {
   /** What the target counted. With `rejected`, it must add up to the rows that were sent. */
   readonly written: number;
   readonly rejected?: number | undefined;
-  /** Files added to a folder, for the receipt. */
+  /** The names of the files added to a folder, for the receipt. */
   readonly published?: readonly string[] | undefined;
 }
 
@@ -91,6 +92,7 @@ export interface Committed {
  */
 export interface Sink<Table extends TableFacts = TableFacts, Area = unknown> {
   readonly target: Target;
+  readonly witness?: Witness<Table> | undefined;
   /** Groups of batches in flight at once. Default 3. */
   readonly parallelism?: number | undefined;
   readonly pace?: PlanRequest['pace'];

@@ -6,7 +6,7 @@ import { queryChunk } from '../rows/chunk.js';
 import { convert } from '../rows/conversion.js';
 import { explainRefusal } from '../rows/reasons.js';
 import { literal, sqlType } from '../rows/sql.js';
-import type { Source } from './source.js';
+import { SLOT_IS_LOADED, type Source } from './source.js';
 
 type Generated = SourceOptions<'generate'>['columns'][number];
 
@@ -61,7 +61,9 @@ function valueSql(column: Generated): string {
 export function openGenerate({ rows, columns }: SourceOptions<'generate'>): Source<number> {
   return {
     description: counted(rows, 'generated row'),
-    async plan({ maxParts, engine: openEngine }) {
+    async plan({ recall, maxParts, engine: openEngine }) {
+      if ((await recall.newDatasets([{ name: 'the generated rows', ids: ['generate'] }])).length === 0)
+        return SLOT_IS_LOADED;
       const engine = await openEngine();
       for (const column of columns) {
         const type = column.random ? boundType(column) : column.type;

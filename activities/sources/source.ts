@@ -1,14 +1,13 @@
 import type { Column } from '../../workflows/definition/column-types.js';
-import type { Input, PinnedFile } from '../ledger/records.js';
+import type { Input } from '../ledger/records.js';
 import type { BatchLimits } from '../ledger/slices.js';
+import type { Recall } from '../memory/recall.js';
 import type { Chunk, RowContext } from '../rows/chunk.js';
 import type { Engine } from '../rows/engine.js';
 
 export interface PlanRequest {
-  /** Files that this step has already appended to this target. Leave them out; refuse one that has changed. */
-  readonly landedFiles: readonly PinnedFile[];
-  /** The upper bound of the cursor's last receipt, if there is one. */
-  readonly position: unknown;
+  /** Says which of the input is still to be loaded. */
+  readonly recall: Recall;
   /** Finding no file is not an error. */
   readonly allowMissing: boolean;
   /** The columns of the target, where it exists and has them. */
@@ -30,20 +29,25 @@ export type SourcePlan<Part> =
       readonly columns: readonly Column[];
       /** JSON. Reading a part again must lose and repeat nothing, whatever the other parts did. */
       readonly parts: readonly Part[];
-      /** Absent for a source that cannot be pinned. */
-      readonly input?: Exclude<Input, { kind: 'unpinned' }>;
+      /** Absent for a source that is read whole. A cursor lists every dataset, with `to` equal to `from` where it has nothing new. */
+      readonly input?: Exclude<Input, { kind: 'query' }> | undefined;
       /** For a stream: plan again once this load has landed. */
       readonly hasMore?: boolean;
     }
   /** All of the input has landed. A stream that goes on says when to look again. */
   | { readonly kind: 'nothing'; readonly note: string; readonly pollAfterMs?: number };
 
+export const SLOT_IS_LOADED = {
+  kind: 'nothing',
+  note: 'This input has already been loaded. Pass --again to load it once more.',
+} as const;
+
 /** Each activity opens the source anew, so opening does no more I/O than naming it takes. */
 export interface Source<Part = unknown> {
   /** For people: where the rows come from. No secrets. */
   readonly description: string;
-  /** For a source that is read onwards from a position: names the thing that the position is in. */
-  readonly cursor?: string | undefined;
+  /** For a source that is read onwards from a position: the parameters for whose every value it has one. */
+  readonly cursor?: { readonly per: readonly string[] } | undefined;
   /** One run makes many loads. */
   readonly isStream?: boolean;
   /** For a source that is waited for: `missing` says what has not arrived yet, if anything. */

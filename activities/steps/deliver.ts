@@ -1,5 +1,5 @@
 /** The steps of a delivery after `begin`, and the end of a load that did not land. */
-import type { Counts, DeliveryRef, LoadRef, StepRef } from '../../workflows/definition/contract.js';
+import type { Counts, DeliveryRef, LoadRef, StepRef, Validated } from '../../workflows/definition/contract.js';
 import { StagingGoneError } from '../../workflows/definition/errors.js';
 import type { Attempt } from '../attempt.js';
 import { Ledger } from '../ledger/ledger.js';
@@ -8,16 +8,17 @@ import { Staging } from '../ledger/staging.js';
 import { groupBatches } from './batch-groups.js';
 import { openLoadStep } from './load-step.js';
 import { OpenDelivery } from './open-delivery.js';
+import { receiptOf } from './receipts.js';
+import { openMemory } from './remember.js';
 import { openScope } from './scope.js';
 import { StatementNotes } from './statement.js';
 
 /** The delivery, or its receipt if it has already landed, as it has when a finished run is reset. */
 async function find(attempt: Attempt, ref: DeliveryRef): Promise<OpenDelivery | Receipt> {
   const step = await openLoadStep(attempt, ref);
-  const account = await step.account();
-  const intent = await step.ledger.intent(account, ref.delivery);
+  const intent = await step.ledger.intent(ref.delivery);
   if (intent) return new OpenDelivery(step, intent);
-  const receipt = await step.ledger.receiptOf(account, ref.delivery);
+  const receipt = await receiptOf(step, ref.scope, ref.delivery);
   if (!receipt) throw new StagingGoneError('The delivery was closed before it landed.');
   await step.staging(ref.load).destroyWithEarlier(() => step.ledger.openLoads());
   return receipt;
@@ -40,22 +41,19 @@ export async function clearPartition(attempt: Attempt, ref: DeliveryRef): Promis
 
 export async function receipt(attempt: Attempt, ref: DeliveryRef): Promise<Counts> {
   const delivery = await find(attempt, ref);
-  if (!(delivery instanceof OpenDelivery)) return delivery.counts;
-  const landed = await delivery.receipt();
-  attempt.metrics?.landed(landed);
-  return landed.counts;
+  return (delivery instanceof OpenDelivery ? await delivery.receipt() : delivery).counts;
 }
 
 export async function abort(attempt: Attempt, ref: LoadRef): Promise<'withdrawn' | 'visible'> {
   const step = await openLoadStep(attempt, ref);
-  const intents = await step.ledger.openIntents({ lock: step.sink.target.lock });
+  const intents = await step.ledger.openIntents();
   for (const intent of intents.filter(({ load }) => load === ref.load)) {
     if (!(await new OpenDelivery(step, intent).withdraw())) return 'visible';
   }
   return 'withdrawn';
 }
 
-export async function discard(attempt: Attempt, ref: StepRef & { readonly load?: string }): Promise<boolean> {
+export async function discard(attempt: Attempt, ref: StepRef & Partial<Validated>): Promise<boolean> {
   const { state, context } = await openScope(attempt, ref.step, ref.run, ref.state);
   const ledger = new Ledger(state);
   const owed: string[] = [];
@@ -69,6 +67,7 @@ export async function discard(attempt: Attempt, ref: StepRef & { readonly load?:
   }
   if (owed.length > 0 || (await new StatementNotes(state, ref.run.id, ref.step.spec.step).hasChanged())) return true;
   // A receipt is written before its intent is closed, so looking in this order misses neither.
-  const account = await (await openLoadStep(attempt, ref)).account();
-  return (await ledger.receipts(account)).some(({ run }) => run.id === ref.run.id);
+  const step = await openLoadStep(attempt, ref);
+  const memory = await openMemory(step, ref.scope ?? step.sink.target.scope);
+  return (await memory.receipts()).some(({ run }) => run.id === ref.run.id);
 }

@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import type { Outline, StepRef } from '../../workflows/definition/contract.js';
+import type { Outline, StepRef, Target } from '../../workflows/definition/contract.js';
 import { statement } from '../../workflows/definition/job.js';
 import type { Attempt } from '../attempt.js';
 import { digest } from '../digest.js';
@@ -9,8 +9,9 @@ import { openScope } from './scope.js';
 
 const MAX_READABLE_LOCK_BYTES = 200;
 
-/** Some Temporal clusters hold ids of 255 bytes at most. */
-export function lockWorkflowId(lock: string): string {
+/** The id of the workflow that writes to a target. Some Temporal clusters hold ids of 255 bytes at most. */
+export function lockOf(target: Target): string {
+  const lock = [target.lock, target.lane].filter(Boolean).join(' ');
   const isShort = Buffer.byteLength(lock) <= MAX_READABLE_LOCK_BYTES;
   return `deliver ${isShort ? lock : `${digest(lock)} …${[...lock].slice(-50).join('')}`}`;
 }
@@ -31,7 +32,7 @@ export async function describe(attempt: Attempt, ref: StepRef): Promise<Outline>
     source: description,
     sink: options.to.type,
     target: sink.target,
-    lock: lockWorkflowId(sink.target.lock),
+    lock: lockOf(sink.target),
     mode: options.to.mode,
     parallelism: options.parallelism ?? defaultParallelism(),
     waitTimeoutMs: arrival?.timeoutMs,

@@ -1,10 +1,9 @@
-import { target } from '../../workflows/definition/connectors/index.js';
+import type { TargetOptions } from '../../workflows/definition/connectors/index.js';
 import type { StepRef, StepSpec } from '../../workflows/definition/contract.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { type Load, load } from '../../workflows/definition/job.js';
 import type { Attempt } from '../attempt.js';
-import { digest } from '../digest.js';
-import { type Account, Ledger } from '../ledger/ledger.js';
+import { Ledger } from '../ledger/ledger.js';
 import { outputPlace } from '../ledger/output.js';
 import { Rejects } from '../ledger/rejects.js';
 import { Staging } from '../ledger/staging.js';
@@ -13,8 +12,6 @@ import type { Sink } from '../sinks/sink.js';
 import { openSource } from '../sources/index.js';
 import type { Source } from '../sources/source.js';
 import { openScope, type Scope } from './scope.js';
-
-const ANY_FIXED_TIME = '2000-01-01T00:00:00Z';
 
 /** The first thing that a load stages. Its folder has it until the load is over. */
 export const TABLE_DOCUMENT = 'table';
@@ -27,7 +24,8 @@ export interface LoadStep extends Scope<StepSpec> {
   readonly ledger: Ledger;
   readonly rejects: Rejects;
   source(): Promise<Source>;
-  account(): Promise<Account>;
+  /** Opens another target for the same load. */
+  sinkFor(to: TargetOptions): Promise<Sink>;
   staging(load: string): Staging;
 }
 
@@ -68,14 +66,6 @@ export async function openLoadStep(attempt: Attempt, ref: StepRef): Promise<Load
       });
       return new Staging(state, id, context);
     },
-    async account() {
-      const account = { job: spec.job, step: spec.step, target: sink.target };
-      const { cursor } = await source();
-      if (cursor === undefined) return account;
-      // A cursor must carry on from one dated partition or folder to the next, so it knows its target without the date.
-      const undated = scope.resolve(target, (spec.definition as { to: unknown }).to, ANY_FIXED_TIME);
-      const { lock } = (await openSink(undated, sinkContext)).target;
-      return { ...account, cursor: digest([spec.job, spec.step, cursor, lock]) };
-    },
+    sinkFor: (to) => openSink(to, sinkContext),
   };
 }

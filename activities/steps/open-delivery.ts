@@ -1,16 +1,19 @@
-import type { Counts } from '../../workflows/definition/contract.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { formatCount, sum } from '../../workflows/definition/units.js';
 import { isPermanent } from '../failures.js';
 import type { Journal } from '../ledger/journal.js';
-import type { Account, Ledger } from '../ledger/ledger.js';
+import type { Ledger } from '../ledger/ledger.js';
 import type { Intent, Receipt } from '../ledger/records.js';
 import { allowedRejects } from '../ledger/rejects.js';
+import type { Memory } from '../memory/memory.js';
+import { migratedInput } from '../memory/migration.js';
 import type { Batch, Committed, Delivery, TableFacts } from '../sinks/sink.js';
 import { batchesOf } from './batch-groups.js';
 import type { Payload } from './gate.js';
 import { type LoadStep, openLoadStep } from './load-step.js';
 import { shapeOf } from './plan.js';
+import { receiptFor, receiptOf } from './receipts.js';
+import { openMemory, scopeOf } from './remember.js';
 import { StatementNotes } from './statement.js';
 
 /** The journal notes that every delivery has. The dot keeps them apart from a sink's own. */
@@ -21,13 +24,6 @@ const NOTE = {
   withdrawn: 'delivery.withdrawn',
   committed: 'delivery.committed',
 } as const;
-
-const accountOf = ({ step, target, cursor }: Intent): Account => ({
-  job: step.spec.job,
-  step: step.spec.step,
-  target,
-  cursor,
-});
 
 /**
  * A delivery between its intent and its receipt.
@@ -47,7 +43,7 @@ export class OpenDelivery {
     this.#journal = step.ledger.journal(intent.delivery);
     step.attempt.ifLate(async (fresh) => {
       const reopened = await openLoadStep(fresh, intent);
-      if (!(await reopened.ledger.intent(intent, intent.delivery))) await new OpenDelivery(reopened, intent).#close();
+      if (!(await reopened.ledger.intent(intent.delivery))) await new OpenDelivery(reopened, intent).#close();
     });
   }
 
@@ -99,12 +95,10 @@ export class OpenDelivery {
     if (this.intent.mode === 'overwrite') await this.step.sink.clearPartition?.(await this.#load(), await this.#area());
   }
 
-  /** Records the receipt, unless that is done, and closes the delivery. */
-  async receipt(): Promise<Receipt> {
+  /** Records the receipt, unless that is done, and closes the delivery. `by` is the run that does so, if it is another. */
+  async receipt(by?: string): Promise<Receipt> {
     const { ledger } = this.step;
-    const receipt =
-      (await ledger.receiptOf(accountOf(this.intent), this.intent.delivery)) ?? (await this.#newReceipt());
-    await ledger.record(receipt);
+    const receipt = (await this.#recorded()) ?? (await this.#record(by));
     await this.#close();
     await this.step.staging(this.intent.load).destroyWithEarlier(() => ledger.openLoads());
     return receipt;
@@ -121,17 +115,19 @@ export class OpenDelivery {
   async abandon(): Promise<void> {
     if (this.step.sink.runAfter && (await this.#journal.get(NOTE.committed))) return void (await this.receipt());
     await this.#journal.put(NOTE.withdrawn);
+    await this.#dropClaim();
     await this.#close();
   }
 
-  /** Ends a delivery that its own load left open. Gives its receipt if it landed. */
-  async settle(): Promise<Receipt | undefined> {
-    if (await this.step.ledger.receiptOf(accountOf(this.intent), this.intent.delivery)) return this.receipt();
-    if (await this.withdraw()) return undefined;
-    if ((await this.#journal.get<string>(NOTE.exposed)) !== 'commit') await this.send((batches) => batches);
-    await this.commit();
-    await this.clearPartition();
-    return this.receipt();
+  /** Ends a delivery that its own load left open, for the run `by`. */
+  async settle(by: string): Promise<void> {
+    if (!(await this.#recorded())) {
+      if (await this.withdraw()) return;
+      if ((await this.#journal.get<string>(NOTE.exposed)) !== 'commit') await this.send((batches) => batches);
+      await this.commit();
+      await this.clearPartition();
+    }
+    await this.receipt(by === this.intent.run.id ? undefined : by);
   }
 
   async #canAbort(): Promise<boolean> {
@@ -143,7 +139,7 @@ export class OpenDelivery {
   async #expose(by: 'sendBatch' | 'commit'): Promise<void> {
     await this.#journal.put(NOTE.exposed, by);
     const isWithdrawn = (await this.#journal.get(NOTE.withdrawing)) || (await this.#journal.get(NOTE.withdrawn));
-    const isOpen = await this.step.ledger.intent(this.intent, this.intent.delivery);
+    const isOpen = await this.step.ledger.intent(this.intent.delivery);
     if (!isOpen) await this.#journal.destroy();
     if (isWithdrawn || !isOpen)
       throw new PermanentError('The delivery was withdrawn before it was published. Retry the run.');
@@ -163,25 +159,44 @@ export class OpenDelivery {
     return (await this.#journal.get<{ area: unknown }>(NOTE.area))?.area;
   }
 
-  async #newReceipt(): Promise<Receipt> {
+  /** A claim that stays is revoked by the next load, so a server that is down does not keep the delivery open. */
+  async #dropClaim(): Promise<void> {
+    const { claim } = this.intent.memory ?? {};
+    try {
+      if (claim) await (await this.step.sink.witness?.marks?.())?.remove(claim.book, [claim.name]);
+    } catch {
+      this.step.context.signal.throwIfAborted();
+    }
+  }
+
+  async #scope(): Promise<string> {
+    return this.intent.memory?.scope ?? scopeOf(this.step.sink, (await this.#load()).table);
+  }
+
+  async #memory(): Promise<Memory> {
+    return openMemory(this.step, await this.#scope(), (await this.#load()).table);
+  }
+
+  async #recorded(): Promise<Receipt | undefined> {
+    return receiptOf(this.step, await this.#scope(), this.intent.delivery);
+  }
+
+  async #record(finishedBy: string | undefined): Promise<Receipt> {
+    const { step, intent } = this;
     const committed = await this.#journal.get<Committed>(NOTE.committed);
     if (!committed) throw new PermanentError('The delivery has no commit to give a receipt for. Retry the run.');
-    const { payload } = await this.#load();
+    const [{ payload }, memory] = await Promise.all([this.#load(), this.#memory()]);
     const { written, rejected = 0, published } = committed;
-    const counts: Counts = {
-      read: this.step.sink.readsSource ? written + rejected : payload.counts.read,
-      written,
-      rejected: payload.counts.rejected + rejected,
-    };
-    const { step: _step, payload: _payload, ...record } = this.intent;
-    return {
-      ...record,
-      ...accountOf(this.intent),
+    const read = step.sink.readsSource ? written + rejected : payload.counts.read;
+    const counts = { read, written, rejected: payload.counts.rejected + rejected };
+    const receipt = { ...receiptFor(memory, intent, payload), counts, published, finishedBy };
+    await memory.record(receipt, intent.memory?.foundEmpty ?? false);
+    step.attempt.metrics?.landed(
+      step.spec,
       counts,
-      bytes: sum(payload.files, ({ size }) => size),
-      published,
-      landedAt: new Date().toISOString(),
-    };
+      sum(payload.files, ({ size }) => size),
+    );
+    return receipt;
   }
 
   #load(): Promise<Delivery<TableFacts> & { readonly payload: Payload }> {
@@ -192,14 +207,14 @@ export class OpenDelivery {
       id: intent.delivery,
       table: payload.table,
       shape: shapeOf(step, payload),
-      input: payload.input,
+      input: migratedInput(payload.input),
       rows: payload.counts.written,
       batches: batchesOf(payload.files),
       journal: this.#journal,
       read: (batch) => staging.read(batch.file.name, batch),
       localFile: (file) => staging.localFile(file),
       earlierReceipts: async () =>
-        (await step.ledger.receipts(accountOf(intent))).filter(({ sequence }) => sequence < intent.sequence),
+        (await (await this.#memory()).receipts()).filter(({ sequence }) => sequence < intent.sequence),
       rejectAllowance: (read = payload.counts.read) =>
         allowedRejects(step.options.rejects.max, read) - payload.counts.rejected,
       async recordRejects(name, rejects) {

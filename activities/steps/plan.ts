@@ -1,18 +1,24 @@
 import type { Column } from '../../workflows/definition/column-types.js';
-import type { LoadRef, PlanResult, StepRef } from '../../workflows/definition/contract.js';
+import type { LoadRef, PlanResult, StepRef, Validated } from '../../workflows/definition/contract.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
-import { jobHead } from '../../workflows/definition/job.js';
 import type { Attempt } from '../attempt.js';
-import { digest, freshId } from '../digest.js';
-import type { Input, Receipt } from '../ledger/records.js';
+import { freshId, timeOfId } from '../digest.js';
+import type { Input } from '../ledger/records.js';
 import { newLoadId } from '../ledger/staging.js';
+import { type Bookmark, bookmarkOf, overtakenBy, ownReceipt } from '../memory/admission.js';
+import type { Memory } from '../memory/memory.js';
+import { Planning, type Recall } from '../memory/recall.js';
+import { Stop } from '../memory/stops.js';
 import { Engine } from '../rows/engine.js';
 import { openTransform } from '../rows/transforms/index.js';
 import type { Shape, TableFacts } from '../sinks/sink.js';
 import type { PlanRequest } from '../sources/source.js';
 import { defaultParallelism } from './describe.js';
 import { type LoadStep, openLoadStep, TABLE_DOCUMENT } from './load-step.js';
+import { interruption, openMemory, recordingStops, scopeOf } from './remember.js';
 
+/** In place of a book's name, since the rest of the load lands and clears its book's stops. */
+const REFUSED_INPUT = 'input';
 const MAX_PARTS = 500;
 /** Each part's activity carries the step, and all of them must fit in one history. */
 const HISTORY_BYTES_FOR_PARTS = 8 * 2 ** 20;
@@ -23,8 +29,7 @@ export interface Plan {
   readonly columns: readonly (readonly Column[])[];
   readonly parts: readonly unknown[];
   readonly input: Input;
-  /** The deliveries whose receipts the plan took into account. */
-  readonly seen: readonly string[];
+  readonly bookmark: Bookmark;
   /** Keeps the rejects of one load of a cursor apart from the next's. */
   readonly rejectRound: number;
 }
@@ -32,22 +37,9 @@ export interface Plan {
 export const shapeOf = (step: LoadStep, plan: Pick<Plan, 'table' | 'columns'>): Shape =>
   step.sink.shape(plan.table, plan.columns.at(-1) ?? []);
 
-/** The receipt that shows this very load, or an earlier try of its run, to have landed. */
-export function ownReceipt(receipts: readonly Receipt[], ref: LoadRef): Receipt | undefined {
-  return receipts.find(({ load, run, cursor }) => load === ref.load || (!cursor && run.id === ref.run.id));
-}
-
-/** Whether input that has landed is left out. `--again` takes a cursor back to its start once, not at each load. */
-export const skipsLanded = (step: LoadStep, { run }: LoadRef, receipts: readonly Receipt[]): boolean =>
-  step.options.to.mode !== 'overwrite' && (!run.again || receipts.at(-1)?.run.id === run.id);
-
-export const ALREADY_LOADED = 'This input has already been loaded. Pass --again to load it once more.';
-
-export function planRequest(step: LoadStep, table: TableFacts, landed: readonly Receipt[]): PlanRequest {
-  const last = landed.at(-1)?.input;
+export function planRequest(step: LoadStep, table: TableFacts, recall: Recall): PlanRequest {
   return {
-    landedFiles: landed.flatMap(({ input }) => (input.kind === 'files' ? input.files : [])),
-    position: last?.kind === 'cursor' ? last.to : undefined,
+    recall,
     allowMissing: step.options.allowEmpty === true,
     targetColumns: table.columns,
     pace: step.sink.pace,
@@ -67,49 +59,77 @@ export async function stageColumns(step: LoadStep, first: readonly Column[]): Pr
   return stages;
 }
 
-export async function validate(attempt: Attempt, ref: StepRef): Promise<string> {
+export async function validate(attempt: Attempt, ref: StepRef): Promise<Validated> {
   const step = await openLoadStep(attempt, ref);
-  const load = newLoadId(ref.run.id, step.spec.step);
+  const load = newLoadId(ref.run, step.spec.step);
   attempt.ifLate(async (fresh) => (await openLoadStep(fresh, ref)).staging(load).destroy());
-  await step.staging(load).put(TABLE_DOCUMENT, await step.sink.validate());
-  return load;
+  const table = await step.sink.validate();
+  await step.staging(load).put(TABLE_DOCUMENT, table);
+  return { load, scope: scopeOf(step.sink, table) };
 }
 
 export async function plan(attempt: Attempt, ref: LoadRef): Promise<PlanResult> {
   const step = await openLoadStep(attempt, ref);
-  const staging = step.staging(ref.load);
-  const [table, account] = await Promise.all([staging.get<TableFacts>(TABLE_DOCUMENT), step.account()]);
-  const receipts = await step.ledger.receipts(account);
-  const own = ownReceipt(receipts, ref);
-  if (own) return { kind: 'nothing', note: 'An earlier try of this run landed the rows.', counts: own.counts };
-  const landed = skipsLanded(step, ref, receipts) ? receipts : [];
-  const planned = await (await step.source()).plan(planRequest(step, table, landed));
-  if (planned.kind === 'nothing') return planned;
+  const table = await step.staging(ref.load).get<TableFacts>(TABLE_DOCUMENT);
+  const memory = await openMemory(step, ref.scope, table);
+  const result = await recordingStops(step, memory, ref, () => planWith(memory, step, ref, table));
+  // A load that is half published must not be left so by a run that says that all is well.
+  return (result.kind === 'nothing' && (await interruption(step, memory))) || result;
+}
 
-  const key = digest([step.resolve(jobHead.shape.params, step.spec.params), ref.run.time]);
-  const input = planned.input ?? { kind: 'unpinned', key };
-  if (input.kind === 'unpinned' && landed.some((receipt) => digest(receipt.input) === digest(input))) {
-    return { kind: 'nothing', note: ALREADY_LOADED };
+async function planWith(memory: Memory, step: LoadStep, ref: LoadRef, table: TableFacts): Promise<PlanResult> {
+  const { mode, run, hasCursor } = memory.identity;
+  const own = await ownReceipt(memory, ref.load);
+  if (own)
+    return {
+      kind: 'nothing',
+      note: 'An earlier try of this run landed the rows.',
+      counts: own.counts,
+      isRepeatable: false,
+    };
+  const overtaken = overtakenBy(memory, timeOfId(ref.load));
+  if (overtaken) return { kind: 'nothing', note: overtaken, isRepeatable: true };
+
+  const planning = new Planning(memory);
+  const planned = await (await step.source()).plan(planRequest(step, table, planning));
+  const refusal = planning.refusal && new Stop(memory.explain(planning.refusal), planning.refusal);
+  if (planned.kind === 'nothing') {
+    if (refusal) throw refusal;
+    return { ...planned, isRepeatable: true };
   }
+  const input = planning.input(planned.input);
+  const isRepeatable = mode !== 'append' || input.kind !== 'query' || run.slot !== undefined;
   const isBlank = planned.columns.length === 0;
   if (isBlank && step.options.to.mode === 'overwrite' && !step.options.allowEmpty) throw emptyInput(step);
-  if (isBlank && (step.options.to.mode !== 'overwrite' || !table.columns))
-    return { kind: 'nothing', note: 'The input is empty.' };
+  if (isBlank && (step.options.to.mode !== 'overwrite' || !table.columns)) {
+    if (refusal) throw refusal;
+    return { kind: 'nothing', note: 'The input is empty.', isRepeatable };
+  }
   const columns = isBlank ? [table.columns ?? []] : await stageColumns(step, planned.columns);
   const parts = isBlank || step.sink.readsSource ? [] : planned.parts;
   shapeOf(step, { table, columns });
   // A retry must not change a plan that parts were already read by, so each attempt's plan has its own name.
   const name = `plan-${freshId()}`;
-  await staging.put(name, {
+  await step.staging(ref.load).put(name, {
     table,
     columns,
     parts,
     input,
-    seen: receipts.map(({ delivery }) => delivery),
-    rejectRound: account.cursor ? (receipts.at(-1)?.sequence ?? 0) : 0,
+    bookmark: bookmarkOf(memory),
+    rejectRound: hasCursor ? bookmarkOf(memory).sequence : 0,
   } satisfies Plan);
   const transforms = isBlank ? [] : step.options.transform.map(({ sql }) => (sql === undefined ? 'script' : 'sql'));
-  return { kind: 'parts', plan: name, parts: parts.length, transforms, hasMore: planned.hasMore ?? false };
+  if (refusal) await memory.notes.recordStop(REFUSED_INPUT, ref, refusal.disagreement);
+  const hasMore = planning.isRepeating || (planned.hasMore ?? false);
+  return {
+    kind: 'parts',
+    plan: name,
+    parts: parts.length,
+    transforms,
+    hasMore,
+    isRepeatable,
+    refusal: refusal?.message,
+  };
 }
 
 export function emptyInput(step: LoadStep): PermanentError {

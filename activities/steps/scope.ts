@@ -18,10 +18,12 @@ export interface Scope<Spec> {
   readonly resolve: Resolver;
 }
 
+export const variable = (name: string): string | undefined =>
+  Object.hasOwn(process.env, name) ? process.env[name] : undefined;
+
 export function resolverFor(attempt: Attempt, { params, timezone }: JobScope, run: Run): Resolver {
-  const env = (name: string): string | undefined => (Object.hasOwn(process.env, name) ? process.env[name] : undefined);
   return (schema, written, time = run.time) =>
-    resolveOptions(schema, written, { params, timezone, time, env }, (secret) => attempt.secrets.add(secret));
+    resolveOptions(schema, written, { params, timezone, time, env: variable }, (secret) => attempt.secrets.add(secret));
 }
 
 export async function openScope<Spec extends JobScope & { readonly step?: string }>(
@@ -37,7 +39,7 @@ export async function openScope<Spec extends JobScope & { readonly step?: string
   const lacksTimezone = spec.timezone === undefined;
   const context = { job, step, run, directory, timezone, lacksTimezone, home, signal, scratch, fence, advance, defer };
   const state = await openState(resolve(storeLocation.optional(), spec.state), context);
-  attempt.storeDetailsBy((text) => storeDetail(state, run.id, text));
+  attempt.storeDetailsBy((text) => storeDetail(state, run, text));
   if (stateId !== undefined) await checkState(state, stateId);
   return { spec, context, state, resolve };
 }

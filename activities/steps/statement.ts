@@ -76,7 +76,9 @@ export async function runStatement(attempt: Attempt, ref: StepRef): Promise<void
   } catch (error) {
     // A plain refusal would be reported as having changed nothing.
     if (earlier === 'unknown' && isPermanent(error))
-      throw new UnknownOutcomeError(`${messageOf(error)} An earlier attempt may have run the statement.`);
+      throw new UnknownOutcomeError(`${messageOf(error)} An earlier attempt may have run the statement.`, {
+        cause: error,
+      });
     throw error;
   }
   await notes.done();

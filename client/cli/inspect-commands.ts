@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Reject } from '../../activities/rows/chunk.js';
 import { formatCount, formatDuration, sum } from '../../workflows/definition/units.js';
-import { connect, count, duration, jobName, withJson } from './options.js';
+import { connect, count, duration, jobName, withConfig, withJson } from './options.js';
 import { print, printable, printJson, printTable, say } from './output.js';
 import { formatRun } from './report.js';
 
@@ -9,7 +9,10 @@ function publicFields({ file, line, offset, length, column, reason, data, detail
   return { file, line, offset, length, column, reason, data, ...details };
 }
 
-async function printRejects(run: string, flags: { raw?: boolean; json?: boolean; step?: string }): Promise<void> {
+async function printRejects(
+  run: string,
+  flags: { raw?: boolean; json?: boolean; step?: string; config?: string },
+): Promise<void> {
   const { describeReject } = await import('../../activities/ledger/rejects.js');
   let shown = 0;
   const show = async (reject: Reject): Promise<void> => {
@@ -19,7 +22,7 @@ async function printRejects(run: string, flags: { raw?: boolean; json?: boolean;
     else await print(`${printable(describeReject(reject))}\n    ${printable(reject.data)}`);
     shown++;
   };
-  await (await connect()).rejects(run, show, flags.step);
+  await (await connect()).rejects(run, show, flags.step, flags.config);
   if (flags.json) await print(shown === 0 ? '[]' : '\n]');
   else if (shown === 0) say(`${run} has no rejected rows.`);
 }
@@ -56,15 +59,15 @@ export function addInspectCommands(program: Command): void {
       },
     );
 
-  withJson(program.command('status'))
+  withJson(withConfig(program.command('status')))
     .description('show each step of a run, with its retries and their causes')
     .argument('<run>', 'the run id')
-    .action(async (run: string, flags: { json?: boolean }) => {
-      const status = await (await connect()).status(run);
+    .action(async (run: string, flags: { json?: boolean; config?: string }) => {
+      const status = await (await connect()).status(run, flags);
       await (flags.json ? printJson(status) : print(formatRun(status)));
     });
 
-  withJson(program.command('rejects'))
+  withJson(withConfig(program.command('rejects')))
     .description('show each bad row of a run')
     .argument('<run>', 'the run id')
     .option('--step <name>', 'only this step')

@@ -8,6 +8,7 @@ import { printJson, say } from './output.js';
 import { addRunCommands } from './run-commands.js';
 import { addScheduleCommands } from './schedule-commands.js';
 import { addServiceCommands } from './service-commands.js';
+import { addStateCommands } from './state-commands.js';
 
 const EXIT_FAILED = 1;
 const EXIT_INVALID = 2;
@@ -23,6 +24,7 @@ for (const add of [
   addJobCommands,
   addInspectCommands,
   addScheduleCommands,
+  addStateCommands,
   addImportCommand,
   addServiceCommands,
 ])

@@ -1,4 +1,4 @@
-import type { Slot, SlotState } from '../schedules/calendar.js';
+import type { CalendarEntry, SlotState } from '../schedules/calendar.js';
 
 /** A day with several runs shows the first of these that it has. */
 const MARKS: Readonly<Record<SlotState, string>> = {
@@ -11,7 +11,7 @@ const MARKS: Readonly<Record<SlotState, string>> = {
 
 const WEEKDAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'];
 
-export function drawMonth(job: string, slots: readonly Slot[]): string {
+export function drawMonth(job: string, slots: readonly CalendarEntry[]): string {
   const month = slots[0]?.date.slice(0, 7);
   if (month === undefined) return `${job} is not due in that month.`;
   const first = new Date(`${month}-01T00:00:00Z`);

@@ -49,7 +49,7 @@ export const withJobFlags = (command: Command): Command =>
 
 export const DATE_FLAG = [
   '--date <date>',
-  'the run\'s time, as 2026-03-01 or "2026-03-01 02:30" (default: now)',
+  'the run\'s time, as 2026-03-01 or "2026-03-01 02:30" (default: the schedule\'s latest, or now)',
 ] as const;
 
 export async function jobFrom(file: string, { param, config }: JobFlags): Promise<Job> {

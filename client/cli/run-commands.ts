@@ -3,7 +3,7 @@ import type { Job } from '../jobs/compile.js';
 import type { Loadline } from '../loadline.js';
 import type { RunHandle } from '../runs/handle.js';
 import type { RunStatus } from '../runs/status.js';
-import type { ResolveOptions } from '../runs/stored.js';
+import type { StoredOptions } from '../runs/stored.js';
 import { connect, DATE_FLAG, type JobFlags, jobFrom, withConfig, withJobFlags, withJson } from './options.js';
 import { print, printable, printJson, say } from './output.js';
 import { ProgressDisplay } from './progress.js';
@@ -66,21 +66,16 @@ async function showRows(loadline: Loadline, run: RunStatus, { json }: FollowFlag
   await showing.catch(() => {});
 }
 
-export async function follow(loadline: Loadline, handle: RunHandle, flags: FollowFlags, job?: Job): Promise<void> {
+async function see(loadline: Loadline, handle: RunHandle, flags: FollowFlags): Promise<RunStatus> {
   if (handle.isResumed) say(`Resuming ${handle.id}, whose process died.`);
   else if (!flags.detach) say(`Started ${handle.id}`);
   const run = flags.detach && !handle.isResumed ? await handle.status() : await watch(handle);
   if (run.status !== 'running') await showRows(loadline, run, flags);
-  await report(run, flags, job);
+  return run;
 }
 
-/** Cron types the same command every night, and finishing last night's run does not load tonight's rows. */
-async function isForAnotherDate(handle: RunHandle, { head, steps }: Job): Promise<boolean> {
-  const { macroValues } = await import('../../workflows/definition/templates.js');
-  const asked = (time: string): string =>
-    macroValues([head.params, steps.map(({ spec }) => spec.definition)], time, head.timezone).join();
-  const now = new Date().toISOString();
-  return asked((await handle.status()).time ?? now) !== asked(now);
+export async function follow(loadline: Loadline, handle: RunHandle, flags: FollowFlags): Promise<void> {
+  await report(await see(loadline, handle, flags), flags, undefined);
 }
 
 async function report(run: RunStatus, flags: FollowFlags, job: Job | undefined): Promise<void> {
@@ -99,7 +94,7 @@ export function addRunCommands(program: Command): void {
     .description('run a job, or a DataX job file as it is')
     .argument('<job>', 'the job file')
     .option(...DATE_FLAG)
-    .option('--again', 'load input that has landed before')
+    .option('--again', "load the slot's rows again, even over newer ones")
     .option(...detach)
     .addOption(new Option('-j, --jvm <options>').hideHelp())
     .addOption(new Option('--jobid <id>').hideHelp())
@@ -108,23 +103,23 @@ export function addRunCommands(program: Command): void {
     .action(async (file: string, flags: JobFlags & FollowFlags & { date?: string; again?: boolean }) => {
       const job = await jobFrom(file, flags);
       const loadline = await connect();
-      let handle = await loadline.start(job, flags);
-      while (handle.isResumed && flags.date === undefined && (await isForAnotherDate(handle, job))) {
-        say(`Resuming ${handle.id}, whose process died. It is for an earlier time, so a new run follows.`);
-        const earlier = await watch(handle);
-        await showRows(loadline, earlier, flags);
-        if (earlier.status === 'cancelled') return report(earlier, flags, job);
-        await report(earlier, {}, job);
-        handle = await loadline.start(job, flags);
-      }
-      await follow(loadline, handle, flags, job);
+      let earlier: RunStatus | undefined;
+      const run = await loadline.run(job, flags, async (handle) => {
+        if (earlier)
+          await report(earlier, {}, job).then(() =>
+            say('That run was begun earlier, so this command goes on with its own.'),
+          );
+        earlier = await see(loadline, handle, flags);
+        return earlier;
+      });
+      await report(run, flags, job);
     });
 
-  withJson(program.command('retry'))
+  withJson(withConfig(program.command('retry')))
     .description('redo the steps of a run that did not finish')
     .argument('<run>', 'the run id')
     .option(...detach)
-    .action(async (run: string, flags: FollowFlags) => {
+    .action(async (run: string, flags: FollowFlags & StoredOptions) => {
       const loadline = await connect();
       await follow(loadline, await loadline.retry(run, flags), flags);
     });
@@ -148,14 +143,14 @@ export function addRunCommands(program: Command): void {
     .action(
       async (
         run: string,
-        flags: FollowFlags & ResolveOptions & Partial<Record<(typeof answers)[number], boolean>>,
+        flags: FollowFlags & StoredOptions & Partial<Record<(typeof answers)[number], boolean>>,
         command: Command,
       ) => {
         const answer =
           answers.find((name) => flags[name]) ?? command.error('Give one of --landed, --resend and --abandon.');
         const loadline = await connect();
         if ((await loadline.resolve(run, answer, flags)) === 0) command.error(`${run} has nothing to resolve.`);
-        if (answer !== 'abandon') return follow(loadline, await loadline.retry(run), flags);
+        if (answer !== 'abandon') return follow(loadline, await loadline.retry(run, flags), flags);
         return flags.json
           ? printJson({ run, status: 'abandoned' })
           : say(

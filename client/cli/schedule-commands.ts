@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { formatCount } from '../../workflows/definition/units.js';
 import type { Job } from '../jobs/compile.js';
@@ -48,7 +48,19 @@ async function apply(paths: readonly string[], flags: JobFlags, command: Command
   for (const { job } of jobs.values()) results.push({ job: job.name, result: await loadline.schedule(job) });
   if (results.every(({ result }) => result === 'unscheduled'))
     command.error('No job has a schedule. Add one, such as schedule: "30 2 * * *".');
+  const { orphanedSchedules } = await import('../schedules/schedules.js');
+  const orphans = await orphanedSchedules(
+    loadline.session,
+    paths.map((path) => resolve(path)),
+    [...jobs.keys()],
+  );
+  results.push(...orphans.map((job) => ({ job, result: 'orphaned' })));
   await (flags.json ? printJson(results) : printTable(['JOB', 'SCHEDULE'], results.map(Object.values)));
+  for (const job of orphans) {
+    say(
+      `No file here has the job ${job} any longer, but its schedule still runs. Stop it with: loadline schedule delete ${job}\nIf it was renamed, also run: loadline state move ${job} JOB`,
+    );
+  }
 }
 
 async function list(flags: JobFlags): Promise<void> {
@@ -92,7 +104,7 @@ export function addScheduleCommands(program: Command): void {
   const changes = {
     pause: ['stop starting runs; times that pass meanwhile can be backfilled', 'Paused'],
     resume: ['start runs again', 'Resumed'],
-    trigger: ['start a run now, or after the one that is going', 'Triggered'],
+    trigger: ['repeat the latest run that is due, now or after the one that is going', 'Triggered'],
     delete: ['remove the schedule; runs that have started go on', 'Deleted the schedule of'],
   } as const;
   for (const change of Object.keys(changes) as (keyof typeof changes)[]) {
@@ -107,7 +119,7 @@ export function addScheduleCommands(program: Command): void {
   }
 
   withJobFlags(program.command('backfill'))
-    .description('run a job for each time in a range that has not succeeded')
+    .description('run a job for each time in a range that is not loaded')
     .argument('<job>', 'the job file')
     .requiredOption('--from <date>', 'the first date or time')
     .requiredOption('--to <date>', 'the last, included')

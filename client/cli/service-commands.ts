@@ -25,6 +25,7 @@ async function work(flags: { activities?: number; metrics?: string; grace: numbe
     log: logJson,
     metrics: flags.metrics,
   });
+  await (await import('../runs/upgrade.js')).restartOutdatedRuns(session, deployment.queue);
   const worker = await startWorker(deployment, server, {
     queue: deployment.queue,
     activities: flags.activities,

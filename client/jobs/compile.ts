@@ -12,6 +12,7 @@ import { settings as settingsSchema } from '../../workflows/definition/settings.
 import { substituteOption, type TemplateScope } from '../../workflows/definition/templates.js';
 import { ConnectionMerger, rebase } from './connections.js';
 import { cronProblem } from './cron.js';
+import { cursorProblems } from './cursors.js';
 import { type Document, describeProblem } from './document.js';
 import { didYouMean, InvalidJobError, type Problem, problemsWith } from './problems.js';
 import type { SettingsFile } from './settings.js';
@@ -113,6 +114,7 @@ async function compileStep(
         };
   const rehearsed = rehearse(schemaOf(kind), definition, scope);
   refuseAny(rehearsed.problems);
+  refuseAny(cursorProblems(definition, scope));
   const { files, problems } = await ship(rehearsed.value, scope.directory);
   refuseAny(problems);
   return {
@@ -216,7 +218,7 @@ export async function compileJob(
   const local = { job: name, timezone, directory: document.directory, params: { ...params, ...overrides } };
   refuseAny(under(['params'], rehearse(jobHead.shape.params, local.params, local).problems));
   const { state, notify } = sharedOptions(settings, local);
-  const scope = { ...local, state };
+  const scope = { ...local, state, file: Object.keys(overrides).length === 0 ? document.file : undefined };
   const entries: [string, unknown, OptionPath][] = isRecord(written.steps)
     ? Object.entries(written.steps).map(([step, options]) => [step, options, ['steps', step]])
     : [[SINGLE_STEP, Object.fromEntries(Object.entries(written).filter(([key]) => stepKeys.includes(key))), []]];

@@ -13,6 +13,8 @@ export interface Document {
   readonly value: unknown;
   /** Where its relative paths start. */
   readonly directory: string;
+  /** The full path of its file, if it has one. */
+  readonly file?: string | undefined;
   /** `file:line`, of the option or the nearest thing around it. */
   locate(path: OptionPath): string;
 }
@@ -98,6 +100,7 @@ export function parseYaml(text: string, file: string): Document {
   return {
     value,
     directory: dirname(resolve(file)),
+    file: resolve(file),
     locate(path) {
       let node: unknown = yaml.contents;
       let offset = yaml.contents?.range[0] ?? 0;

@@ -2,10 +2,11 @@ import { digest } from '../../activities/digest.js';
 import type { Deployment } from '../../worker/deployment.js';
 import { messageOf } from '../../workflows/definition/errors.js';
 import type { BackfillInput, BackfillPage, TimeRange } from '../../workflows/definition/run-contract.js';
-import { timeStamp, windowsIn, zoned } from '../../workflows/definition/times.js';
+import { slotsIn } from '../../workflows/definition/slots.js';
+import { timeStamp, zoned } from '../../workflows/definition/times.js';
 import type { Job } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
-import { parseTime, runTime } from '../jobs/run-time.js';
+import { parseTime, timeOfRun } from '../jobs/run-time.js';
 import { sealJob } from '../jobs/seal.js';
 import { locally } from '../local-attempt.js';
 import type { Session } from '../session.js';
@@ -34,38 +35,35 @@ async function rangeOf(job: Job, options: BackfillOptions): Promise<{ range: Tim
   const range = {
     from:
       every !== undefined && every >= DAY_MS
-        ? await runTime(from, head)
+        ? await timeOfRun(from, head)
         : parseTime(from, head.timezone).time.toJSDate().toISOString(),
     to: (end.isBareDate ? end.time.endOf('day') : end.time).toJSDate().toISOString(),
     everyMs: every,
   };
   if (range.from > range.to) throw new InvalidJobError(`--from ${from} is after --to ${to}.`);
-  const windows = await windowsIn(range, head.schedule, head.timezone).catch((error: unknown) => {
+  const slots = await slotsIn(range, head).catch((error: unknown) => {
     throw new InvalidJobError(messageOf(error));
   });
-  if (windows.length === 0)
+  if (slots.length === 0)
     throw new InvalidJobError(
       `The schedule "${head.schedule}" has no time from ${from} to ${to}. Widen the range, or pass --every.`,
     );
   // A time that has been backfilled counts as loaded, so its own run would then add nothing.
-  const early = windows.find(({ time }) => time > Date.now());
+  const early = slots.find(({ due }) => due > Date.now());
   if (early) {
-    const time = zoned(early.time, head.timezone).toFormat('yyyy-MM-dd HH:mm');
+    const time = zoned(early.due, head.timezone).toFormat('yyyy-MM-dd HH:mm');
     throw new InvalidJobError(`${time} has not come yet, so its data is not all there. Give an earlier --to.`);
   }
-  refuseRepeats(job, windows, options.again);
-  return { range, parallel: parallelRuns(job, windows, options.parallel) };
+  refuseRepeats(job, slots);
+  return { range, parallel: parallelRuns(job, slots, options.parallel) };
 }
 
 /** What a backfill would run. */
 export async function planBackfill(deployment: Deployment, job: Job, options: BackfillOptions): Promise<BackfillPage> {
   const { range } = await rangeOf(job, options);
-  const ref = {
-    head: sealJob(job, deployment.key).head,
-    run: { id: '', time: range.from, again: options.again ?? false },
-  };
+  const run = { id: '', time: range.from, again: options.again ?? false };
   const { backfillPage } = await import('../../activities/runs/backfill.js');
-  return locally(deployment, (attempt) => backfillPage(attempt, ref, range, 0, Infinity));
+  return locally(deployment, (attempt) => backfillPage(attempt, sealJob(job, deployment.key), run, range, 0, Infinity));
 }
 
 export async function startBackfill(session: Session, job: Job, options: BackfillOptions): Promise<Started> {

@@ -1,4 +1,5 @@
 import { defaultPayloadConverter } from '@temporalio/client';
+import { wasDated } from '../../activities/memory/dates.js';
 import type { JobInput, StepRef } from '../../workflows/definition/contract.js';
 import type { Session } from '../session.js';
 import { describeRun, type Retry, type RunStatus } from './status.js';
@@ -7,15 +8,18 @@ const MAX_CHILDREN_READ = 200;
 
 /** What a run was started with, its time as it was frozen. */
 export async function inputOf(session: Session, run: string): Promise<JobInput> {
-  const { memo, runId } = await describeRun(session, run);
+  const { memo, runId, startTime } = await describeRun(session, run);
   const { history } = await session.client.workflowService.getWorkflowExecutionHistory({
     namespace: session.deployment.namespace,
     execution: { workflowId: run, runId },
     maximumPageSize: 1,
   });
   const [payload = {}] = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
-  const input = defaultPayloadConverter.fromPayload<JobInput>(payload);
-  return { ...input, run: { ...input.run, time: (memo?.time as string | undefined) ?? input.run.time } };
+  // A backfill starts from its first time again, and skips what is loaded.
+  const { carried: _, ...input } = defaultPayloadConverter.fromPayload<JobInput & { carried?: unknown }>(payload);
+  const time = (memo?.time as string | undefined) ?? input.run.time;
+  const isDated = input.run.isDated ?? (time !== undefined && wasDated(time));
+  return { ...input, run: { startedAt: startTime.getTime(), ...input.run, time, isDated } };
 }
 
 /** Adds to each step the activities that needed more than one attempt. History keeps the last cause of each. */

@@ -1,10 +1,13 @@
 /** With the embedded server, a run is served by the process that started it, or by whichever adopts it after that one dies. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Release, tryLock } from '../../worker/embedded/process-lock.js';
 import { isOwnQueue } from '../../worker/embedded/queues.js';
 import { ensureServer, findServer } from '../../worker/embedded/server.js';
 import type { Session } from '../session.js';
+import { restartIfOutdated } from './upgrade.js';
 
 const SERVER_CHECK_MS = 1000;
+const WIND_DOWN_MS = 30_000;
 const PENDING_STARTED = 2;
 const PENDING_CANCEL_REQUESTED = 3;
 
@@ -46,10 +49,13 @@ function serve(session: Session, queue: string, release: Release): OwnWorker {
   };
 }
 
-/** Serves a run's own queue, unless a live process already does. */
+/** Serves the queue of a run that is about to start. The worker of its earlier try may still be winding down. */
 export async function claimQueue(session: Session, queue: string): Promise<OwnWorker | undefined> {
-  const release = await tryLock(session.deployment.home, queue);
-  return release && serve(session, queue, release);
+  for (const deadline = Date.now() + WIND_DOWN_MS; Date.now() < deadline; await sleep(25)) {
+    const release = await tryLock(session.deployment.home, queue);
+    if (release) return serve(session, queue, release);
+  }
+  return undefined;
 }
 
 /** The dead process's activities would otherwise be retried only once their heartbeats time out. */
@@ -76,6 +82,10 @@ export async function adopt(
 ): Promise<OwnWorker | undefined> {
   const release = isOwnQueue(run.taskQueue) && (await tryLock(session.deployment.home, run.taskQueue));
   if (!release) return undefined;
+  await restartIfOutdated(session, run.workflowId).catch((error: unknown) => {
+    release();
+    throw error;
+  });
   // Only a shortcut: whatever it misses times out by itself.
   await failOrphans(session, run.workflowId).catch(() => {});
   return serve(session, run.taskQueue, release);

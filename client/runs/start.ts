@@ -1,30 +1,33 @@
 import { randomBytes } from 'node:crypto';
-import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { digest } from '../../activities/digest.js';
 import type { Variables } from '../../worker/deployment.js';
-import { ensureWorker, isAbandoned, ownQueue } from '../../worker/embedded/queues.js';
+import { ensureWorker, ownQueue } from '../../worker/embedded/queues.js';
 import type { JobInput, SealedJob } from '../../workflows/definition/contract.js';
-import { jobPresentation } from '../../workflows/definition/presentation.js';
 import { mapStrings, type Role } from '../../workflows/definition/roles.js';
 import { timeStamp } from '../../workflows/definition/times.js';
 import { type Job, schemaOf } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
-import { runTime } from '../jobs/run-time.js';
+import { timeOfRun } from '../jobs/run-time.js';
 import { sealJob } from '../jobs/seal.js';
 import type { Session } from '../session.js';
 import { inputOf } from './history.js';
 import { findRuns } from './list.js';
 import { adopt, claimQueue, type OwnWorker } from './own-worker.js';
-import { describeRun, summarize } from './status.js';
-import { supersedingRun } from './superseded.js';
+import { startWorkflow } from './start-workflow.js';
+import { describeRun, findRun, type RunStatus, summarize } from './status.js';
 
 export interface StartOptions {
-  /** The run's time. By default, now. */
+  /** The run's time. By default, that of the schedule's latest slot that is due, or with no schedule now. */
   readonly date?: string | Date | undefined;
-  /** Loads input that has landed before. */
+  /** Loads a slot's rows again, or puts older rows over newer ones. */
   readonly again?: boolean | undefined;
   /** With the embedded server: leaves the run to the background worker, so that this process may exit. */
   readonly detach?: boolean | undefined;
+}
+
+export interface RetryOptions extends Pick<StartOptions, 'detach'> {
+  /** For a run that Temporal has forgotten: the settings that name the state store. By default, the nearest. */
+  readonly config?: string | undefined;
 }
 
 export interface Started {
@@ -54,16 +57,8 @@ export async function launch(
   detach: boolean | undefined,
 ): Promise<Started> {
   const { queue, worker } = await chooseQueue(session, id, detach);
-  const { memo, ...presentation } = jobPresentation(input);
   try {
-    await session.client.workflow.start(type, {
-      workflowId: id,
-      taskQueue: queue,
-      args: [input],
-      memo: { ...memo, command: input.run.command },
-      ...presentation,
-      ...(type === 'backfill' && { staticSummary: `Backfill of ${presentation.staticSummary}` }),
-    });
+    await startWorkflow(session, type, id, input, queue);
   } catch (error) {
     await worker?.stop();
     throw error;
@@ -101,49 +96,59 @@ export async function startRun(
   session: Session,
   job: Job,
   { date, again = false, detach }: StartOptions,
+  follows?: string,
 ): Promise<Started> {
   const sealed = sealJob(job, session.deployment.key);
-  const chosen = date === undefined ? undefined : await runTime(date, job.head);
-  const command = digest([sealed, chosen, again, variablesIn(job, session.deployment.variables)]);
+  const [time, isDated] = [await timeOfRun(date, job.head), date !== undefined];
+  const command = digest([sealed, isDated ? time : undefined, again, variablesIn(job, session.deployment.variables)]);
   const adopted = session.isEmbedded && !detach ? await adoptSameCommand(session, sealed, command) : undefined;
   if (adopted) return adopted;
-  const time = chosen ?? new Date().toISOString();
   const id = `${job.name}-${timeStamp(time, job.head.timezone)}-${randomSuffix()}`;
   return launch(
     session,
     'job',
     id,
-    { job: sealed, run: { time, again, command }, searchable: await session.isSearchable() },
+    { job: sealed, run: { time, isDated, again, command, follows }, searchable: await session.isSearchable() },
     detach,
   );
 }
 
-async function refuseIfSuperseded(session: Session, run: WorkflowExecutionDescription, input: JobInput): Promise<void> {
-  const isRunning = run.status.name === 'RUNNING';
-  if (isRunning && !(await isAbandoned(session.deployment.home, run.taskQueue))) return;
-  const later = await supersedingRun(session, run, input);
-  if (!later) return;
-  if (isRunning) await session.client.workflow.getHandle(run.workflowId).terminate(`${later} has done its work.`);
-  throw new InvalidJobError(
-    `${later} has since loaded what ${run.workflowId} was to load, and a retry could undo or repeat that. To load it all the same: loadline run JOB --date ${input.run.time}`,
+/** Whether a command that has just finished its own killed run must still start one of its own. */
+export async function leavesMoreToDo(
+  job: Job,
+  { date, again = false }: StartOptions,
+  typedAt: number,
+  finished: RunStatus,
+): Promise<boolean> {
+  const { needsNewRun } = await import('../../activities/memory/retyped.js');
+  const [time, hasSlot] = [await timeOfRun(date, job.head), date !== undefined || job.head.schedule !== undefined];
+  return (
+    finished.status !== 'cancelled' &&
+    needsNewRun({ steps: job.steps.map(({ spec }) => spec), typedAt, time, hasSlot, again }, finished)
   );
 }
 
 /** Resumes a run whose process died, or starts one that has ended again, under the same id and time, for its unfinished steps. */
-export async function retryRun(session: Session, id: string, detach: boolean | undefined): Promise<Started> {
-  const description = await describeRun(session, id);
+export async function retryRun(session: Session, id: string, { detach, config }: RetryOptions): Promise<Started> {
+  const nothingToRetry = (): Error =>
+    new InvalidJobError(`${id} completed, so there is nothing to retry. To load once more: loadline run JOB --again`);
+  const description = await findRun(session, id);
+  if (!description) {
+    const input = await (await import('./forgotten.js')).forgottenInput(session, id, config);
+    if (!input) throw nothingToRetry();
+    return launch(session, 'job', id, input, detach);
+  }
   const { status, steps } = summarize(session, description);
-  if (status === 'completed')
-    throw new InvalidJobError(
-      `${id} completed, so there is nothing to retry. To load once more: loadline run JOB --again`,
-    );
-  // A backfill starts from its first time again, and skips what has succeeded.
-  const { carried: _, ...input }: JobInput & { carried?: unknown } = await inputOf(session, id);
-  if (description.type === 'job') await refuseIfSuperseded(session, description, input);
+  if (status === 'completed') throw nothingToRetry();
   if (status === 'running') {
     const worker = await adopt(session, description);
     return { id, worker, isResumed: worker !== undefined };
   }
-  const done = Object.fromEntries(Object.entries(steps).filter(([, step]) => step.status === 'completed'));
-  return launch(session, description.type === 'backfill' ? 'backfill' : 'job', id, { ...input, done }, detach);
+  return launch(
+    session,
+    description.type === 'backfill' ? 'backfill' : 'job',
+    id,
+    { ...(await inputOf(session, id)), done: steps },
+    detach,
+  );
 }

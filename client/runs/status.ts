@@ -59,14 +59,23 @@ const STATES: Readonly<Record<string, RunState>> = {
 };
 const POLLER_SILENCE_MS = 70_000;
 
-export async function describeRun({ client }: Session, run: string): Promise<WorkflowExecutionDescription> {
+export const noSuchRun = (run: string): Error =>
+  new InvalidJobError(`There is no run ${run}. List them with: loadline runs`);
+
+/** Gives nothing for a run that Temporal never had, or has forgotten. */
+export async function findRun({ client }: Session, run: string): Promise<WorkflowExecutionDescription | undefined> {
   try {
     return await client.workflow.getHandle(run).describe();
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError)
-      throw new InvalidJobError(`There is no run ${run}. List them with: loadline runs`);
+    if (error instanceof WorkflowNotFoundError) return undefined;
     throw error;
   }
+}
+
+export async function describeRun(session: Session, run: string): Promise<WorkflowExecutionDescription> {
+  const description = await findRun(session, run);
+  if (!description) throw noSuchRun(run);
+  return description;
 }
 
 /** All that a listing knows. */

@@ -7,6 +7,7 @@ import { outputPlace } from '../../activities/ledger/output.js';
 import { Rejects } from '../../activities/ledger/rejects.js';
 import { Staging } from '../../activities/ledger/staging.js';
 import type { State } from '../../activities/ledger/state.js';
+import { RunReceipts } from '../../activities/memory/runs.js';
 import type { Reject } from '../../activities/rows/chunk.js';
 import { RESOLUTION_NOTE, type Resolution } from '../../activities/sinks/sink.js';
 import { openLoadStep } from '../../activities/steps/load-step.js';
@@ -14,53 +15,46 @@ import { OpenDelivery } from '../../activities/steps/open-delivery.js';
 import { openScope } from '../../activities/steps/scope.js';
 import { StatementNotes } from '../../activities/steps/statement.js';
 import { isHidden } from '../../activities/stores/store.js';
-import { sharedOptions } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
-import { readSettings } from '../jobs/settings.js';
-import { locally } from '../local-attempt.js';
+import { locally, openSettingsState } from '../local-attempt.js';
 import type { Session } from '../session.js';
 import { inputOf } from './history.js';
-import { describeRun } from './status.js';
+import { findRun, noSuchRun } from './status.js';
 
 export type Answer = Resolution | 'abandon';
 
-export interface ResolveOptions {
-  /** Needed where several steps are open. */
+export interface StoredOptions {
+  /** Only this step. `resolve` needs it where several are open. */
   readonly step?: string | undefined;
   /** The settings that name the state store, for a run that Temporal has forgotten. By default, the nearest. */
   readonly config?: string | undefined;
 }
 
+/** For a run that Temporal has forgotten, the state store is the one that `config` or the nearest settings name. */
 async function withState<Result>(
   session: Session,
   id: string,
+  config: string | undefined,
   work: (state: State, steps: readonly string[], attempt: Attempt) => Promise<Result>,
 ): Promise<Result> {
-  const { job, run } = await inputOf(session, id);
+  const input = (await findRun(session, id)) && (await inputOf(session, id));
   return locally(session.deployment, async (attempt) => {
-    const { state } = await openScope(attempt, job.head, {
-      id,
-      again: false,
-      time: run.time ?? new Date().toISOString(),
-    });
-    return work(
-      state,
-      job.steps.map(({ name }) => name),
-      attempt,
-    );
+    if (input) {
+      const run = { id, again: false, time: input.run.time ?? new Date().toISOString() };
+      return work(
+        (await openScope(attempt, input.job.head, run)).state,
+        input.job.steps.map(({ name }) => name),
+        attempt,
+      );
+    }
+    const state = await openSettingsState(attempt, config);
+    // A run that was terminated has no receipt, and its open delivery blocks its target all the same.
+    const open = (await new Ledger(state).openIntents()).filter(({ run }) => run.id === id);
+    const recorded = Object.keys((await RunReceipts.find(state, id))?.receipt.steps ?? {});
+    const steps = [...new Set([...recorded, ...open.map(({ step }) => step.spec.step)])];
+    if (steps.length === 0) throw noSuchRun(id);
+    return work(state, steps, attempt);
   });
-}
-
-async function withSettingsState<Result>(
-  { deployment }: Session,
-  config: string | undefined,
-  work: (state: State, attempt: Attempt) => Promise<Result>,
-): Promise<Result> {
-  const settings = await readSettings(process.cwd(), config);
-  const scope = { job: '', timezone: settings.timezone, directory: settings.document.directory, params: {} };
-  const sealed = deployment.key.seal({ ...scope, state: sharedOptions(settings, scope).state });
-  const run = { id: '', again: false, time: new Date().toISOString() };
-  return locally(deployment, async (attempt) => work((await openScope(attempt, sealed, run)).state, attempt));
 }
 
 /** Visits each bad row of a run, step by step, until `visit` gives false. */
@@ -68,9 +62,9 @@ export function readRejects(
   session: Session,
   run: string,
   visit: (reject: Reject, step: string) => unknown,
-  only: string | undefined,
+  { step: only, config }: StoredOptions,
 ): Promise<void> {
-  return withState(session, run, async (state, steps) => {
+  return withState(session, run, config, async (state, steps) => {
     checkStepName(run, steps, only);
     for (const step of only === undefined ? steps : [only]) {
       for await (const reject of new Rejects(state, run, step).read())
@@ -81,7 +75,7 @@ export function readRejects(
 
 /** Hands over what the run's `stdout` targets wrote, once. */
 export function takeOutput(session: Session, run: string, write: (bytes: Buffer) => Promise<void>): Promise<void> {
-  return withState(session, run, async (state, steps) => {
+  return withState(session, run, undefined, async (state, steps) => {
     for (const { store, root } of steps.map((step) => outputPlace(state, run, step))) {
       const paths = (await store.list(root)).files.map(({ path }) => path).filter((path) => !isHidden(path));
       for (const path of paths.sort()) for await (const bytes of store.read(path)) await write(bytes);
@@ -146,21 +140,11 @@ export async function resolveRun(
   session: Session,
   run: string,
   answer: Answer,
-  { step, config }: ResolveOptions,
+  { step, config }: StoredOptions,
 ): Promise<number> {
-  const description = await describeRun(session, run).catch(async (error: unknown) => {
-    if (!(error instanceof InvalidJobError)) throw error;
-    // An open delivery outlasts Temporal's memory of its run, and blocks its target all the same.
-    const answered = await withSettingsState(session, config, async (state, attempt) =>
-      answerAll(await openDeliveries(attempt, state, run), answer, step),
-    );
-    if (answered === 0) throw error;
-    return answered;
-  });
-  if (typeof description === 'number') return description;
-  if (description.status.name === 'RUNNING')
+  if ((await findRun(session, run))?.status.name === 'RUNNING')
     throw new InvalidJobError(`${run} is still running. Wait for it, or cancel it first.`);
-  return withState(session, run, async (state, steps, attempt) => {
+  return withState(session, run, config, async (state, steps, attempt) => {
     checkStepName(run, steps, step);
     const questions = await Promise.all([openDeliveries(attempt, state, run), openStatements(state, run, steps)]);
     return answerAll(questions.flat(), answer, step);

@@ -1,7 +1,8 @@
 import { mapConcurrently } from '../../activities/concurrency.js';
-import { byWindow, RunReceipts, variantOf } from '../../activities/ledger/run-receipts.js';
+import { bySlot, RunReceipts, variantOf } from '../../activities/memory/runs.js';
 import { openScope } from '../../activities/steps/scope.js';
-import { windowsIn, zoned } from '../../workflows/definition/times.js';
+import { slotsIn } from '../../workflows/definition/slots.js';
+import { zoned } from '../../workflows/definition/times.js';
 import { sum } from '../../workflows/definition/units.js';
 import type { Job } from '../jobs/compile.js';
 import { InvalidJobError } from '../jobs/problems.js';
@@ -14,7 +15,7 @@ import type { Session } from '../session.js';
 export type SlotState = 'loaded' | 'failed' | 'running' | 'missing' | 'upcoming';
 
 /** One time at which the job is due. */
-export interface Slot {
+export interface CalendarEntry {
   /** In the job's zone. */
   readonly date: string;
   readonly time: string;
@@ -25,15 +26,15 @@ export interface Slot {
 }
 
 /** Each time of a month at which the job is due: its schedule's, or one a day. */
-export async function calendar(session: Session, job: Job, month: string | undefined): Promise<Slot[]> {
-  const { timezone, schedule } = job.head;
+export async function calendar(session: Session, job: Job, month: string | undefined): Promise<CalendarEntry[]> {
+  const { timezone } = job.head;
   if (month !== undefined && !/^\d{4}-(0[1-9]|1[0-2])$/.test(month))
     throw new InvalidJobError(`${month} is not a month. Write 2026-03.`);
   const first = (month === undefined ? zoned(Date.now(), timezone) : parseTime(`${month}-01`, timezone).time).startOf(
     'month',
   );
   const range = { from: first.toJSDate().toISOString(), to: first.endOf('month').toJSDate().toISOString() };
-  const windows = await windowsIn(range, schedule, timezone);
+  const slots = await slotsIn(range, job.head);
   const { head } = sealJob(job, session.deployment.key);
 
   // Temporal knows of runs that are still going, and of those that ended without a receipt.
@@ -42,23 +43,20 @@ export async function calendar(session: Session, job: Job, month: string | undef
     if (type === 'job' && status.name !== 'COMPLETED')
       unreceipted.push({ time: Date.parse(String(memo?.time)), run: workflowId, isRunning: status.name === 'RUNNING' });
   }
-  const known = byWindow(
-    windows,
+  const known = bySlot(
+    slots,
     unreceipted.filter(({ time }) => !Number.isNaN(time)).sort((a, b) => a.time - b.time),
   );
 
   return locally(session.deployment, async (attempt) => {
     const { state } = await openScope(attempt, head, { id: '', time: range.from, again: false });
     const receipts = new RunReceipts(state, job.name);
-    const entries = byWindow(
-      windows,
-      (await receipts.entries()).filter(({ variant }) => variant === variantOf(head.spec)),
-    );
-    return mapConcurrently(windows, async ({ time }, index): Promise<Slot> => {
+    const entries = await receipts.latestOf(slots, variantOf(head.spec), false);
+    return mapConcurrently(slots, async ({ due: time }, index): Promise<CalendarEntry> => {
       const when = { date: zoned(time, timezone).toFormat('yyyy-MM-dd'), time: new Date(time).toISOString() };
       const running = known[index]?.find(({ isRunning }) => isRunning);
       if (running) return { ...when, status: 'running', run: running.run };
-      const entry = entries[index]?.findLast(({ succeeded }) => succeeded) ?? entries[index]?.at(-1);
+      const entry = entries[index];
       const receipt = entry && (await receipts.read(entry));
       const stopped = known[index]?.at(-1);
       if (!receipt)

@@ -1,4 +1,5 @@
 /** A job's schedule is a Temporal Schedule with the job's name. */
+import { existsSync } from 'node:fs';
 import {
   type ScheduleDescription,
   type ScheduleHandle,
@@ -78,13 +79,32 @@ export async function applySchedule(session: Session, job: Job): Promise<Applied
   return 'created';
 }
 
-export async function listSchedules(session: Session): Promise<ScheduleStatus[]> {
+async function ourSchedules(session: Session): Promise<ScheduleDescription[]> {
   const ids: string[] = [];
   for await (const { scheduleId } of session.client.schedule.list()) ids.push(scheduleId);
-  const found = await mapConcurrently(ids.sort(), async (job): Promise<ScheduleStatus[]> => {
-    const description = await find(session, job);
-    if (!description || !isOurs(description)) return [];
-    const { action, spec, state, info } = description;
+  const found = await mapConcurrently(ids.sort(), (job) => find(session, job));
+  return found.filter((description) => description !== undefined).filter(isOurs);
+}
+
+/** The schedules that came from these files or folders, given by their full paths, and that none of their jobs now has. */
+export async function orphanedSchedules(
+  session: Session,
+  paths: readonly string[],
+  jobs: readonly string[],
+): Promise<string[]> {
+  const isOrphan = ({ scheduleId, action }: ScheduleDescription): boolean => {
+    const { directory, file } = (action.args as [JobInput])[0].job.head.spec;
+    // JSON jobs are not picked up from a folder, so one that is still there is no orphan.
+    const isUnseen = file === undefined ? scheduleId.startsWith('datax-') : file.endsWith('.json') && existsSync(file);
+    const isFrom = (path: string): boolean => path === file || (!isUnseen && `${directory}/`.startsWith(`${path}/`));
+    return !jobs.includes(scheduleId) && paths.some(isFrom);
+  };
+  return (await ourSchedules(session)).filter(isOrphan).map(({ scheduleId }) => scheduleId);
+}
+
+export async function listSchedules(session: Session): Promise<ScheduleStatus[]> {
+  const found = await mapConcurrently(await ourSchedules(session), async (description): Promise<ScheduleStatus[]> => {
+    const { scheduleId: job, action, spec, state, info } = description;
     const recent = info.recentActions.at(-1);
     const run = recent?.action.workflow.workflowId;
     const status =

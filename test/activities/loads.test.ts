@@ -67,18 +67,18 @@ describe('receipts', () => {
 
   test('a command typed again that finishes its own interrupted append ends there, and any other goes on', async () => {
     for (const [command, expected] of [
-      ['same', [1]],
-      ['other', [1, 1]],
+      ['same', 1],
+      ['other', 2],
     ] as const) {
       const folder = await testFolder();
       const generated = job('append', {
-        from: { type: 'generate', rows: 1, columns: [{ name: 'id', type: 'int', value: 1 }] },
+        from: { type: 'generate', rows: 1, columns: [{ name: 'id', type: 'bigint', random: [0, 1e15] }] },
       });
       const dead = await (await (await openSteps(folder, generated, { command: 'same' })).stage())?.begin();
       await dead?.send();
       await dead?.commit();
       await loadDirectly(folder, generated, { command });
-      expect(await ids(folder)).toEqual(expected);
+      expect(await ids(folder)).toHaveLength(expected);
     }
   });
 });

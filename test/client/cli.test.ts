@@ -113,8 +113,6 @@ test('the key file is private, and a worker runs only what was sealed with its k
     'completed',
     'completed',
   ]);
-  expect((await withKey('some other secret key')).steps.load.error.message).toMatch(
-    /not sealed with this worker's key/,
-  );
+  expect((await withKey('some other secret key')).error).toMatch(/not sealed with this worker's key/);
   expect((await project.cli(['run', file], cluster)).stderr).toMatch(/LOADLINE_KEY must be set/);
 });

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { DeploymentKey } from '../../activities/deployment-key.js';
 import { readJob } from '../../client/jobs/read.js';
-import { runTime } from '../../client/jobs/run-time.js';
+import { timeOfRun } from '../../client/jobs/run-time.js';
 import { sealJob } from '../../client/jobs/seal.js';
 import { testFolder } from '../support/folder.js';
 
@@ -127,10 +127,10 @@ test('numbers keep their spelling, and a path in loadline.yaml starts there', as
 
 test("a bare date takes the schedule's time of day, else midnight", async () => {
   const { job } = await read(`name: a\ntimezone: GMT+8\nschedule: "30 2 * * *"\n${FROM}${TO}`);
-  expect(await runTime('2026-03-01', job.head)).toBe('2026-02-28T18:30:00.000Z');
-  expect(await runTime('2026-03-01 10:00', job.head)).toBe('2026-03-01T02:00:00.000Z');
-  expect(await runTime('20260301', { ...job.head, schedule: undefined })).toBe('2026-02-28T16:00:00.000Z');
-  await expect(runTime('2026-02-30', job.head)).rejects.toThrow(/is not a date/);
+  expect(await timeOfRun('2026-03-01', job.head)).toBe('2026-02-28T18:30:00.000Z');
+  expect(await timeOfRun('2026-03-01 10:00', job.head)).toBe('2026-03-01T02:00:00.000Z');
+  expect(await timeOfRun('20260301', { ...job.head, schedule: undefined })).toBe('2026-02-28T16:00:00.000Z');
+  await expect(timeOfRun('2026-02-30', job.head)).rejects.toThrow(/is not a date/);
 });
 
 describe('sealing', () => {

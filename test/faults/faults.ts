@@ -80,6 +80,8 @@ export const FAULTS: Record<string, Fault> = {
       const command = trial.cluster.project.spawn(args);
       await command.exited;
       await struck();
+      // The command may go on to read an overwrite's source anew.
+      trial.loadsTwice = true;
       expect(await trial.cluster.project.cli(args)).toMatchObject({ status: 0 });
     },
   },

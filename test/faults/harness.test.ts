@@ -15,7 +15,10 @@ for (const name of ['dist', 'package.json']) await cp(join(ROOT, name), join(cop
 await symlink(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
 const bundle = join(copy, 'dist/client/cli/bundle');
 for (const path of (await readdir(bundle)).map((name) => join(bundle, name))) {
-  await writeFile(path, (await readFile(path, 'utf8')).replace('async receipts(account) {', '$& return [];'));
+  await writeFile(
+    path,
+    (await readFile(path, 'utf8')).replace('async receiptsOf({ book, checkpoint }) {', '$& return [];'),
+  );
 }
 
 const cluster = useCluster({ cli: () => join(copy, 'dist/client/bin.cjs') });

@@ -1,9 +1,11 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import type { Context } from '../../activities/context.js';
+import { NOTHING_LOADED } from '../../activities/memory/recall.js';
 import type { Position } from '../../activities/sources/kafka/offsets.js';
 import { openKafka } from '../../activities/sources/kafka/source.js';
 import type { PlanRequest } from '../../activities/sources/source.js';
 import { openSession } from '../../client/session.js';
+import type { JobState } from '../../client/state.js';
 import { temporalProgram } from '../../worker/embedded/binary.js';
 import { kafkaSource } from '../../workflows/definition/connectors/kafka.js';
 import { ofBatch, onDouble } from '../activities/sinks/palo/support.js';
@@ -11,7 +13,7 @@ import { type Kafka, startKafka } from '../services/kafka.js';
 import { freePort, startServer, until } from '../services/process.js';
 import { testFolder } from '../support/folder.js';
 import { useProject } from '../support/project.js';
-import { attemptIn, loadDirectly } from '../support/steps.js';
+import { attemptIn, loadDirectly, mendDirectly } from '../support/steps.js';
 import { readTable } from '../support/warehouse.js';
 import { paloTable } from '../targets/palo.js';
 
@@ -38,18 +40,26 @@ async function loader(topic: string, from: object = {}, job: object = {}) {
   const rows = () => readTable(folder, 'events', 'ORDER BY 1');
   return {
     rows,
+    state: <T>(work: (state: JobState) => Promise<T>) => mendDirectly(folder, { ...jobOf(topic, from), ...job }, work),
     ids: async () => (await rows()).map(({ id }) => Number(id)),
     load: (more: object = {}, run = {}) => loadDirectly(folder, { ...jobOf(topic, { ...from, ...more }), ...job }, run),
   };
 }
 
-async function plan(topic: string, from: object, request: Partial<PlanRequest> = {}, id = 'run') {
+async function plan(
+  topic: string,
+  from: object,
+  { position: stored, ...request }: Partial<PlanRequest> & { position?: Position } = {},
+  id = 'run',
+) {
   const folder = await testFolder();
   return attemptIn(folder, async (attempt) => {
     const context = { ...attempt, run: { id }, timezone: 'UTC', directory: folder } as unknown as Context;
     const source = openKafka(kafkaSource.parse(jobOf(topic, from).from), context);
-    const planned = await source.plan({ maxParts: 4, parallelism: 2, ...request } as PlanRequest);
-    const position = planned.kind === 'parts' && planned.input?.kind === 'cursor' ? planned.input.to : undefined;
+    const recall = { ...NOTHING_LOADED, resume: async () => [{ from: stored }] };
+    const planned = await source.plan({ recall, maxParts: 4, parallelism: 2, ...request } as PlanRequest);
+    const position =
+      planned.kind === 'parts' && planned.input?.kind === 'cursor' ? planned.input.spans[0]?.to : undefined;
     return { ...planned, position: position as Position };
   });
 }
@@ -144,8 +154,9 @@ test('offsets lost to retention, and a topic made anew, are permanent errors wit
   await job.load({ skipExpired: true });
   await topic.recreate();
   await topic.send(events(ids(10, 17)));
-  await expect(job.load()).rejects.toThrow(/made anew.*--again/);
-  await job.load({}, { again: true });
+  await expect(job.load()).rejects.toThrow(/made anew.*state forget/s);
+  await job.state((state) => state.forget({ allowDuplicates: true }));
+  await job.load();
   expect(await job.ids()).toEqual([0, 1, 4, 5, ...ids(10, 17)]);
 });
 

@@ -18,18 +18,22 @@ export async function writeFiles(folder: string, files: Record<string, string | 
   }
 }
 
-/** Every file below a folder, hidden ones too, relative to it. */
+/** A target's lasting record of what was loaded. A claim or a half-written file beside one is a leftover. */
+export const isMark = (path: string) => /(^|\/)(\.loadline|_loadline\/marks)(\/.*\.(checkpoint|archive))?$/.test(path);
+
+/** Every file below a folder, hidden ones too but for marks, relative to it. */
 export async function filesUnder(folder: string) {
   const entries = await readdir(folder, { recursive: true, withFileTypes: true }).catch(() => []);
   return entries
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name).slice(folder.length + 1))
+    .filter((path) => !isMark(path))
     .sort();
 }
 
 /** What unfinished loads keep in the default state store of a home. */
 export async function stateLeftovers(home: string) {
   return (await filesUnder(join(home, 'state'))).filter((path) =>
-    /^(staging|intents|journals)\/|^(receipts|cursors)\/.*\.partial$/.test(path),
+    /^(staging|intents|journals)\/|^memory\/.*\.partial$/.test(path),
   );
 }

@@ -5,7 +5,8 @@ import { DeploymentKey } from '../../activities/deployment-key.js';
 import { freshId } from '../../activities/digest.js';
 import { Rejects } from '../../activities/ledger/rejects.js';
 import type { Reject } from '../../activities/rows/chunk.js';
-import { begin } from '../../activities/steps/begin.js';
+import { openRun } from '../../activities/runs/lifecycle.js';
+import { begin, settle } from '../../activities/steps/begin.js';
 import { abort, clearPartition, commit, discard, receipt, sendBatch } from '../../activities/steps/deliver.js';
 import { encode, gate } from '../../activities/steps/gate.js';
 import { plan, validate } from '../../activities/steps/plan.js';
@@ -14,8 +15,10 @@ import { extract, transform } from '../../activities/steps/stage.js';
 import { compileJob } from '../../client/jobs/compile.js';
 import { inMemory } from '../../client/jobs/document.js';
 import { readJob } from '../../client/jobs/read.js';
+import { timeOfRun } from '../../client/jobs/run-time.js';
 import { sealJob } from '../../client/jobs/seal.js';
 import { readSettings } from '../../client/jobs/settings.js';
+import { JobState, type StateOptions } from '../../client/state.js';
 import { NO_ROWS, type Run, type StageResult } from '../../workflows/definition/contract.js';
 
 export const DIRECT_KEY = 'a key for direct steps';
@@ -29,20 +32,38 @@ export function attemptIn<T>(folder: string, work: (attempt: Attempt) => Promise
   );
 }
 
+const compiled = async (folder: string, job: object | string) =>
+  typeof job === 'string'
+    ? readJob(job)
+    : compileJob(inMemory({ name: 'test', ...job }, 'job', folder), await readSettings(folder));
+
+/** A `state` command, on the home of the direct steps. */
+export async function mendDirectly<T>(
+  folder: string,
+  job: object | string,
+  work: (state: JobState) => Promise<T>,
+  options: StateOptions = {},
+) {
+  return JobState.open({ home: join(folder, 'home'), key }, await compiled(folder, job), options, work);
+}
+
 /** `job` is a definition, whose paths start at `folder`, or a file's path. The home is `folder`/home, as in a `Project`. */
 export async function openSteps(folder: string, job: object | string, runOptions: Partial<Run> = {}) {
-  const compiled =
-    typeof job === 'string'
-      ? await readJob(job)
-      : await compileJob(inMemory({ name: 'test', ...job }, 'job', folder), await readSettings(folder));
-  const { head, steps } = sealJob(compiled, key);
+  const { head, steps } = sealJob(await compiled(folder, job), key);
   const [first] = steps;
   if (!first) throw new Error('The job has no step.');
-  const step = {
-    step: first.sealed,
-    run: { id: `run-${freshId()}`, time: new Date().toISOString(), again: false, ...runOptions },
-  };
   const call = <T>(work: (attempt: Attempt) => Promise<T>) => attemptIn(folder, work);
+  const asked = {
+    id: `run-${freshId()}`,
+    time: await timeOfRun(undefined, head.spec),
+    again: false,
+    isDated: runOptions.time !== undefined,
+    startedAt: Date.now(),
+    keep: head.spec.keep,
+    ...runOptions,
+  };
+  const { slot, misfit } = await call((attempt) => openRun(attempt, { head, run: asked }, false));
+  const step = { step: first.sealed, run: { ...asked, slot, misfit } };
 
   const rejects = () =>
     call(async (attempt) => {
@@ -52,11 +73,24 @@ export async function openSteps(folder: string, job: object | string, runOptions
       return found;
     });
 
+  const settleUnder = (lock: string) => call((attempt) => settle(attempt, step, lock));
+
+  async function planOnce() {
+    for (;;) {
+      const ref = { ...step, ...(await call((attempt) => validate(attempt, step))) };
+      const clean = () => call((attempt) => discard(attempt, ref));
+      const planned = await call((attempt) => plan(attempt, ref)).catch((error) =>
+        clean().then(() => Promise.reject(error)),
+      );
+      if (planned.kind === 'nothing' || planned.kind === 'parts') return { ref, clean, planned };
+      await clean();
+      if (planned.kind === 'blocked') await settleUnder(planned.lock);
+    }
+  }
+
   /** Everything up to the lock. Gives nothing if all of the input has landed. */
   async function stage() {
-    const ref = { ...step, load: await call((attempt) => validate(attempt, step)) };
-    const clean = () => call((attempt) => discard(attempt, ref));
-    const planned = await call((attempt) => plan(attempt, ref));
+    const { ref, clean, planned } = await planOnce();
     if (planned.kind === 'nothing') return clean().then(() => undefined);
     const planRef = { ...ref, plan: planned.plan };
     const extracted: StageResult[] = [];
@@ -71,6 +105,8 @@ export async function openSteps(folder: string, job: object | string, runOptions
     const payload = gated.kind === 'ready' ? gated.payload : await call((attempt) => encode(attempt, planRef, stages));
     return {
       parts: planned.parts,
+      hasMore: planned.hasMore,
+      refusal: planned.refusal,
       abort: () => call((attempt) => abort(attempt, ref)),
       discard: clean,
       async begin() {
@@ -96,7 +132,7 @@ export async function openSteps(folder: string, job: object | string, runOptions
       },
     };
   }
-  return { head, run: step.run, stage, rejects };
+  return { head, run: step.run, stage, rejects, settleUnder };
 }
 
 /** One whole load. It throws what its first failing step threw, and retries nothing. */
@@ -108,10 +144,11 @@ export async function loadDirectly(folder: string, job: object | string, runOpti
     try {
       const delivery = await staged.begin();
       const { result } = delivery;
-      if (result.kind === 'begun') return { ...(await delivery.finish()), rejects: await steps.rejects() };
-      await staged.discard();
-      if (result.kind === 'blocked') throw new Error(`The cursor has an open delivery to ${result.lock}.`);
-      if (result.kind === 'landed') return { ...result.counts, rejects: await steps.rejects() };
+      const counts = result.kind === 'begun' ? await delivery.finish() : result.kind === 'landed' && result.counts;
+      if (result.kind !== 'begun') await staged.discard();
+      if (result.kind === 'blocked') await steps.settleUnder(result.lock);
+      if (counts && staged.refusal) throw new Error(staged.refusal);
+      if (counts) return { ...counts, rejects: await steps.rejects() };
     } catch (error) {
       await staged.abort().then(staged.discard, () => {});
       throw error;

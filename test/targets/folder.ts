@@ -4,6 +4,7 @@ import { freshId } from '../../activities/digest.js';
 import { isHidden } from '../../activities/stores/store.js';
 import type { S3Service } from '../services/s3.js';
 import type { SshdService } from '../services/sshd.js';
+import { filesUnder, isMark } from '../support/folder.js';
 import type { MakeTarget } from '../support/target.js';
 
 const LAYOUT = { format: 'jsonl', marker: '_SUCCESS' };
@@ -18,7 +19,10 @@ function onDisk(path: string, connection: object) {
   return {
     to: { ...connection, ...LAYOUT, path },
     rows: async () => rowsIn(await names(), (name) => readFile(join(path, name))),
-    leftovers: async () => (await names()).filter((name) => name.startsWith('.')),
+    async leftovers() {
+      const hidden = (await names()).filter((name) => name.startsWith('.') && !isMark(name));
+      return [...hidden, ...(await filesUnder(path)).filter((name) => name.startsWith('.loadline/'))];
+    },
   };
 }
 

@@ -1,6 +1,7 @@
 import { freshId } from '../../activities/digest.js';
 import { isHidden } from '../../activities/stores/store.js';
 import type { Hdfs } from '../services/hdfs.js';
+import { isMark } from '../support/folder.js';
 import type { MakeTarget } from '../support/target.js';
 import { readTable } from '../support/warehouse.js';
 
@@ -21,7 +22,7 @@ export const hdfsFolder =
         const texts = await Promise.all(names.map((name) => hdfs.text(`${path}/${name}`)));
         return texts.flatMap((text) => text.split('\n').filter(Boolean)).map((line) => JSON.parse(line));
       },
-      leftovers: async () => (await hdfs.names(path)).filter((name) => name.startsWith('.')),
+      leftovers: async () => (await hdfs.names(path)).filter((name) => name.startsWith('.') && !isMark(name)),
     };
   };
 

@@ -13,7 +13,8 @@ function warehouseTarget(options: object): MakeTarget {
       to: { ...options, table, warehouse },
       rows: async () =>
         (await readTable(folder, table)).map(({ id, name }) => ({ id: id as number, name: name as string })),
-      leftovers: () => filesUnder(join(warehouse, '_loadline/staging', table)),
+      leftovers: async () =>
+        (await filesUnder(warehouse)).filter((path) => new RegExp(`^_loadline/(marks|staging/${table})/`).test(path)),
     };
   };
 }

@@ -70,7 +70,11 @@ test('the same command on a later night finishes the killed run, and then loads 
   });
   const lastYear = await project.write(
     'last-year.cjs',
-    'Date = class extends Date { constructor(...given) { super(...(given.length ? given : [Date.now() - 366 * 864e5])); } };',
+    `const { now } = Date;
+    Date = class extends Date {
+      static now = () => now() - 366 * 864e5;
+      constructor(...given) { super(...(given.length ? given : [Date.now()])); }
+    };`,
   );
   const killed = project.spawn(['run', job], { NODE_OPTIONS: `--require ${lastYear}` });
   await deployment.running('cron');
@@ -84,7 +88,7 @@ test('the same command on a later night finishes the killed run, and then loads 
   ]);
 });
 
-test('a killed run is not retried once an edited job has loaded its date', async () => {
+test('a killed run that is retried does not undo what an edited job has loaded for its date', async () => {
   const edition = (path: string) =>
     project.write('edited.yaml', {
       name: 'edited',
@@ -102,12 +106,10 @@ test('a killed run is not retried once an edited job has loaded its date', async
   const [sameDate, otherDate] = [await killedRun('2026-03-01'), await killedRun('2026-03-02')];
   for (const name of ['old', 'new']) await project.write(`${name}.csv`, `tag\n${name}\n`);
   const { run } = await project.json(['run', await edition('new.csv'), '--date', '2026-03-01 08:00']);
-  await until('the listing', async () =>
-    (await deployment.loadline.runs({ job: 'edited' })).some(({ status }) => status === 'completed'),
-  );
 
-  await expect(deployment.loadline.retry(sameDate)).rejects.toThrow(`${run} has since loaded`);
-  expect(await project.json(['status', sameDate])).toMatchObject({ status: 'terminated' });
+  expect(await project.json(['retry', sameDate])).toMatchObject({
+    steps: { load: { written: 0, note: expect.stringContaining(`${run} has since loaded newer rows`) } },
+  });
   expect(await project.json(['retry', otherDate])).toMatchObject({ status: 'completed' });
   expect(await readTable(project.folder, 'edited', 'ORDER BY dt')).toEqual([
     { tag: 'new', dt: '20260301' },

@@ -70,7 +70,9 @@ test.concurrent('after waits for the same date of another job, and deadline says
   );
   const waiting = await deployment.loadline.start(file, { date });
   await until('the late notice', () => webhook.requests.length > 0);
-  expect((await waiting.status()).waitingFor).toBe('upstream to succeed for the same date');
+  expect((await waiting.status()).waitingFor).toBe(
+    `the run of upstream for ${DateTime.fromJSDate(date, { zone: ZONE }).toISODate()} 02:30 to succeed`,
+  );
   await deployment.loadline.run(upstream, { date });
   expect((await waiting.result()).status).toBe('completed');
   expect(webhook.requests.map(({ body }) => JSON.parse(body).event)).toEqual(['late', 'success']);
@@ -144,12 +146,6 @@ test.each([
     '2026-01-30',
     '2026-02-02',
     /take 2 values over these 4 times/,
-  ],
-  [
-    nightly('cursor', { from: { type: 'kafka', brokers: '127.0.0.1:9', topic: 't', format: 'lines' } }),
-    '2026-01-01',
-    '2026-01-02',
-    /every run would load all of its rows/,
   ],
 ])('a backfill refuses times that it could only load wrongly: %#', async (job, from, to, message) => {
   const file = await project.write(`${job.name}.yaml`, job);

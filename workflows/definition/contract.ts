@@ -15,6 +15,8 @@ export interface JobScope {
   readonly directory: string;
   readonly params: Readonly<Record<string, string>>;
   readonly state?: unknown;
+  /** The job's file, where that alone gives the job. Messages name it in the commands that they advise. */
+  readonly file?: string | undefined;
 }
 
 export interface StepSpec extends JobScope {
@@ -52,13 +54,33 @@ export interface SealedJob {
   readonly steps: readonly JobStep[];
 }
 
+/** The stretch of time that a scheduled or dated run stands for, in milliseconds. `end` is not in it. */
+export interface Slot {
+  readonly start: number;
+  readonly end: number;
+  /** When its rows are all there, and the schedule runs it. */
+  readonly due: number;
+}
+
 export interface Run {
   readonly id: string;
   /** Frozen once, as an ISO instant. */
   readonly time: string;
   readonly again: boolean;
+  /** Whether a person chose the time. */
+  readonly isDated?: boolean | undefined;
+  /** Absent with no schedule and no date. */
+  readonly slot?: Slot | undefined;
+  /** Why the run does not stand in for its slot: that is not due yet, or a parameter named another date. */
+  readonly misfit?: 'early' | 'redated' | undefined;
+  /** When its first try began, in milliseconds. */
+  readonly startedAt?: number | undefined;
   /** The same for each run of one typed command. Scheduled runs have none. */
   readonly command?: string | undefined;
+  /** The killed run that its command finished first. */
+  readonly follows?: string | undefined;
+  /** How long its files stay in the state store. */
+  readonly keep?: HeadSpec['keep'] | undefined;
 }
 
 export interface JobInput {
@@ -88,6 +110,15 @@ export interface StepReport extends Counts {
   readonly note?: string | undefined;
   readonly error?: { readonly message: string; readonly targetChanged: boolean };
   readonly progress?: Progress | undefined;
+  readonly reading?: Reading | undefined;
+}
+
+/** When a step last read its source, in milliseconds. */
+export interface Reading {
+  readonly from: number;
+  readonly to: number;
+  /** Whether a new run could read it again and double nothing. */
+  readonly isRepeatable: boolean;
 }
 
 export interface Progress {
@@ -114,8 +145,10 @@ export interface RetryOptions {
 }
 
 export interface Target {
-  /** The canonical table or folder. It has one writer at a time. */
+  /** The canonical table or folder. It has one writer at a time, or one in each lane. */
   readonly lock: string;
+  /** Loads with different lanes may write at once, since the target itself keeps them apart. */
+  readonly lane?: string | undefined;
   /** The part of it that an overwrite replaces, such as a partition. Empty for all of it. */
   readonly scope: string;
   /** For people: where the rows go. */
@@ -159,10 +192,14 @@ export interface StepRef {
   readonly target?: Pick<Target, 'lock' | 'scope'>;
 }
 
-export interface LoadRef extends StepRef {
+export interface Validated {
   /** Names the load's staged files. */
   readonly load: string;
+  /** The one spelling of the target's `scope`, which can take a look at the table. */
+  readonly scope: string;
 }
+
+export interface LoadRef extends StepRef, Validated {}
 
 export interface PlanRef extends LoadRef {
   readonly plan: string;
@@ -173,7 +210,14 @@ export interface DeliveryRef extends LoadRef {
 }
 
 export type PlanResult =
-  | { readonly kind: 'nothing'; readonly note: string; readonly counts?: Counts; readonly pollAfterMs?: number }
+  | Interruption
+  | {
+      readonly kind: 'nothing';
+      readonly note: string;
+      readonly counts?: Counts;
+      readonly pollAfterMs?: number | undefined;
+      readonly isRepeatable: boolean;
+    }
   | {
       readonly kind: 'parts';
       readonly plan: string;
@@ -182,6 +226,9 @@ export type PlanResult =
       readonly transforms: readonly string[];
       /** Whether the source may have more once this load has landed. */
       readonly hasMore: boolean;
+      readonly isRepeatable: boolean;
+      /** Some of the input was refused. The rest is loaded, and then the step fails with this. */
+      readonly refusal?: string | undefined;
     };
 
 export interface StageResult {
@@ -208,12 +255,14 @@ export type BeginResult =
     }
   | DeliveryEnd;
 
-export type DeliveryEnd =
-  | { readonly kind: 'landed'; readonly counts: Counts; readonly note?: string }
-  /** The receipts have moved on since the plan was made. */
+export type DeliveryEnd = { readonly kind: 'landed'; readonly counts: Counts; readonly note?: string } | Interruption;
+
+/** Why a load has to be planned anew. */
+export type Interruption =
+  /** Memory has moved on since the plan was made. */
   | { readonly kind: 'replan' }
-  /** The same cursor has an open delivery to another target, which must be settled under that target's lock. */
-  | { readonly kind: 'blocked'; readonly lock: string; readonly workflow: string };
+  /** Another delivery that changes the same memory is open. It must first be settled, under its own lock. */
+  | { readonly kind: 'blocked'; readonly lock: string };
 
 export interface StepActivities {
   describe(ref: StepRef): Promise<Outline>;
@@ -225,11 +274,11 @@ export interface StepActivities {
   transform(ref: PlanRef, index: number, inputs: readonly StageResult[]): Promise<StageResult>;
   gate(ref: PlanRef, stages: Stages): Promise<GateResult>;
   encode(ref: PlanRef, stages: Stages): Promise<string>;
-  /** Finishes or withdraws the open deliveries under a lock. */
+  /** Finishes or withdraws the open deliveries under a lock, which is a workflow's id. */
   settle(ref: StepRef, lock: string): Promise<void>;
   receipt(ref: DeliveryRef): Promise<Counts>;
   /** Removes a load's staged files, unless they are owed. Tells whether readers may have seen rows of the run's step. */
-  discard(ref: StepRef & { readonly load?: string }): Promise<boolean>;
+  discard(ref: StepRef & Partial<Validated>): Promise<boolean>;
   /** The run that holds a lock, if a live one does. A dead run's hold is ended. */
   inspectLock(lock: string): Promise<string | undefined>;
 }
@@ -237,7 +286,7 @@ export interface StepActivities {
 /** Registered once for each target type, as `<type>.<step>`. */
 export interface SinkActivities {
   /** Gives the new load its id. */
-  validate(ref: StepRef): Promise<string>;
+  validate(ref: StepRef): Promise<Validated>;
   begin(ref: LoadRef, payload: string): Promise<BeginResult>;
   sendBatch(ref: DeliveryRef, group: number): Promise<void>;
   commit(ref: DeliveryRef): Promise<void>;
@@ -254,6 +303,9 @@ export const SEARCH_ATTRIBUTES = {
 
 /** Sent to a run whose `deliver` is ended while it has no worker, so that it tries again if it is ever adopted. */
 export const DISPLACED_SIGNAL = 'displaced';
+
+/** Each workflow that a person can start notes this in its memo. One without it cannot be replayed, and is started again. */
+export const WORKFLOW_VERSION = 2;
 
 export const stepMemoKey = (step: string): string => `step ${step}`;
 

@@ -72,14 +72,16 @@ export const statement = z.strictObject({
 
 /** What a job says about itself, whether it has one load or many steps. */
 export const jobHead = z.strictObject({
-  name: identifier.describe('Names the job in run ids, receipts and schedules. Renaming it forgets what it loaded.'),
+  name: identifier.describe(
+    'Names the job in run ids, memory and schedules. After renaming it, run loadline state move.',
+  ),
   description: z.string().max(2000).optional().describe('Shown in the Temporal UI.'),
   timezone: timezone
     .optional()
     .describe('Required by macros and schedules, and wherever an instant meets a clock time.'),
   schedule: z.string().optional().describe("A five-field cron expression, in the job's time zone."),
   params: z.record(z.string(), text).default({}).describe('Values for ${name}. --param name=value overrides one.'),
-  after: oneOrMany(identifier, 0).default([]).describe('Jobs that must have succeeded for the same date first.'),
+  after: oneOrMany(identifier, 0).default([]).describe('Jobs that must have succeeded for the same period first.'),
   afterTimeout: duration.prefault('1d').describe('How long to wait for the jobs under after.'),
   deadline: z
     .string()

@@ -113,6 +113,7 @@ export const partition = z
 export const targetOptions = {
   mode: z.enum(['append', 'overwrite']).describe('append adds rows; overwrite replaces what is there.'),
   match: z.enum(['name', 'position']).default('name').describe("How the input's columns meet the target's."),
+  drained: flag.optional().describe('Something else empties the target, so finding it empty does not stop an append.'),
 };
 
 /** What every database takes. */

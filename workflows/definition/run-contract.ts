@@ -1,5 +1,5 @@
 /** What workflows and activities say to each other about whole runs. */
-import type { HeadSpec, JobInput, Run, Sealed, StepReport } from './contract.js';
+import type { HeadSpec, JobInput, Run, Sealed, SealedJob, Slot, StepReport } from './contract.js';
 
 export interface RunRef {
   readonly head: Sealed<HeadSpec>;
@@ -13,7 +13,7 @@ export interface RunEvent {
   readonly steps: Readonly<Record<string, StepReport>>;
 }
 
-export interface Opening {
+export interface Opening extends Pick<Run, 'time' | 'slot' | 'misfit'> {
   /** The clocks went back, and the schedule has already fired at this time of day. */
   readonly isRepeat: boolean;
   readonly deadline?: { readonly at: number; readonly notifiers: readonly number[] } | undefined;
@@ -43,24 +43,29 @@ export interface BackfillInput extends JobInput {
 }
 
 export interface BackfillPage {
-  readonly runs: readonly { readonly time: string; readonly stamp: string }[];
+  readonly runs: readonly { readonly time: string; readonly slot: Slot; readonly stamp: string }[];
   readonly skipped: number;
   readonly total: number;
 }
 
 export interface RunActivities {
+  /** Settles the run's time and slot. `isScheduled` says that the time is when a schedule fired or was triggered. */
   openRun(ref: RunRef, isScheduled: boolean): Promise<Opening>;
-  /** Those of `after` that have not succeeded for the run's date. */
+  /** What the jobs under `after` have still to do before this run, in words. */
   missingJobs(ref: RunRef): Promise<string[]>;
-  /** Records how the run ended, and says who wants to hear of it and whether the state store is due for tidying. */
+  /**
+   * Records how the run ended, and says who wants to hear of it and whether the state store is due for tidying.
+   * A run that did not succeed passes its job, to be retried by once Temporal has forgotten it.
+   */
   closeRun(
     ref: RunRef,
-    event: RunEvent,
+    event: RunEvent & { readonly wasCancelled: boolean },
+    job: SealedJob | undefined,
   ): Promise<{ readonly notifiers: readonly number[]; readonly isUntidy: boolean }>;
   tidy(ref: RunRef): Promise<void>;
   notify(ref: RunRef, notifier: number, event: RunEvent): Promise<void>;
-  /** Up to `size` times that have not succeeded, from the `offset`th of the range on. */
-  backfillPage(ref: RunRef, range: TimeRange, offset: number, size: number): Promise<BackfillPage>;
+  /** Up to `size` times that are not loaded, from the `offset`th of the range on. */
+  backfillPage(job: SealedJob, run: Run, range: TimeRange, offset: number, size: number): Promise<BackfillPage>;
 }
 
 /** The activities that do little but read or write the state store. */

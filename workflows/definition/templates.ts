@@ -1,5 +1,5 @@
 import { DateTime } from 'luxon';
-import { z } from 'zod';
+import type { z } from 'zod';
 import { PermanentError } from './errors.js';
 import { expandMacro } from './macros.js';
 import { mapStrings, type Role } from './roles.js';
@@ -11,6 +11,8 @@ export interface TemplateScope {
   /** Macros are refused without one. */
   readonly timezone: string | undefined;
   readonly env: (name: string) => string | undefined;
+  /** A macro that shows seconds differs at every call. With this, it shows the start of its day. */
+  readonly ignoresSeconds?: boolean | undefined;
 }
 
 const PLACEHOLDER = /\$\$\{|@@\[\{|\$\{[^{}]*\}|@\[\{[^\]]*\]?/g;
@@ -32,7 +34,8 @@ function placeholderValue(placeholder: string, scope: Expansion): string {
         `${placeholder} needs a time zone. Set timezone, such as Asia/Shanghai, in the job or in loadline.yaml.`,
       );
     }
-    return expandMacro(placeholder, DateTime.fromISO(scope.time, { zone: scope.timezone, locale: 'en-US' }));
+    const time = DateTime.fromISO(scope.time, { zone: scope.timezone, locale: 'en-US' });
+    return expandMacro(placeholder, scope.ignoresSeconds && /^[^}]*s/i.test(placeholder) ? time.startOf('day') : time);
   }
   const name = placeholder.slice(2, -1);
   if (name.startsWith('env:')) {
@@ -55,18 +58,9 @@ function placeholderValue(placeholder: string, scope: Expansion): string {
   return value;
 }
 
-/**
- * What each time macro in a piece of a job comes to: two times with the same values ask for the same load. A macro that
- * shows seconds differs at every call, so only its day counts.
- */
-export function macroValues(written: unknown, time: string, timezone: string | undefined): string[] {
-  const at = DateTime.fromISO(time, { zone: timezone ?? 'UTC', locale: 'en-US' });
-  const macros: string[] = [];
-  mapStrings(z.unknown(), written, (text) => macros.push(...(text.match(PLACEHOLDER) ?? [])));
-  return macros
-    .filter((found) => found.startsWith('@['))
-    .map((macro) => expandMacro(macro, /^[^}]*s/i.test(macro) ? at.startOf('day') : at));
-}
+/** The placeholders that a text uses itself, without those of the parameters among them. */
+export const placeholdersIn = (text: string): string[] =>
+  (text.match(PLACEHOLDER) ?? []).filter((found) => found !== '$${' && found !== '@@[{');
 
 export function substitute(text: string, scope: TemplateScope, role?: Role): string {
   return expand(text, { ...scope, expanded: new Map() }, role);

@@ -3,7 +3,7 @@ import { DateTime } from 'luxon';
 import { PermanentError } from './errors.js';
 import type { TimeRange } from './run-contract.js';
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const MAX_TIMES = 100_000;
 
 export const zoned = (time: string | number, zone: string = 'UTC'): DateTime =>
@@ -67,7 +67,7 @@ export function firingsOn(cron: Cron, date: DateTime): number[] {
   return [...new Set(times)].sort((a, b) => a - b);
 }
 
-function timesIn(range: TimeRange, cron: Cron | undefined, zone: string | undefined): number[] {
+export function timesIn(range: TimeRange, cron: Cron | undefined, zone: string | undefined): number[] {
   const [from, to] = [Date.parse(range.from), Date.parse(range.to)];
   const { everyMs = DAY_MS } = range;
   const first = zoned(from, zone);
@@ -81,27 +81,4 @@ function timesIn(range: TimeRange, cron: Cron | undefined, zone: string | undefi
     );
   }
   throw new PermanentError('The range holds more than 100,000 times. Take it in shorter ranges.');
-}
-
-export interface Window {
-  readonly time: number;
-  readonly start: number;
-  readonly end: number;
-}
-
-/**
- * Each time of a range, with the stretch in which a run counts for it. For a job that runs at most daily that is the
- * whole date, so that a run typed by hand at ten counts for that night's 02:30. Otherwise it is the time's own minute.
- */
-export async function windowsIn(
-  range: TimeRange,
-  schedule: string | undefined,
-  zone: string | undefined,
-): Promise<Window[]> {
-  const cron = range.everyMs === undefined && schedule !== undefined ? await parseCron(schedule) : undefined;
-  const isDaily = cron ? cron.hours.length * cron.minutes.length === 1 : (range.everyMs ?? DAY_MS) >= DAY_MS;
-  return timesIn(range, cron, zone).map((time) => {
-    const day = isDaily ? zoned(time, zone).startOf('day') : undefined;
-    return { time, start: day?.toMillis() ?? time, end: day?.plus({ days: 1 }).toMillis() ?? time + 60_000 };
-  });
 }

@@ -13,6 +13,7 @@ import { declaredColumns } from './columns.js';
 import { fileFormat } from './formats/format.js';
 import { nameOf } from './names.js';
 import { folderShape } from './shape.js';
+import { folderWitness } from './witness.js';
 
 interface Area {
   /** What an overwrite removes once its own files are published. */
@@ -27,8 +28,9 @@ const PUBLISHING = 'publishing';
 export function folderSink({ store, root }: Place, options: FileWriting, context: Context): Sink<TableFacts, Area> {
   const { mode, fileName, prefix = '', marker, otherFiles } = options;
   const markerPath = marker === undefined ? undefined : join(root, marker);
+  const hiddenFolder = (id: string): string => join(root, `.loadline-${baseName(id)}`);
   const hidden = ({ id, journal }: Pick<FolderDelivery, 'id' | 'journal'>): HiddenArea => ({
-    folder: join(root, `.loadline-${id}`),
+    folder: hiddenFolder(id),
     journal,
   });
   const pathOf = (delivery: FolderDelivery, index: number): string => join(root, nameOf(options, delivery, index));
@@ -67,7 +69,7 @@ export function folderSink({ store, root }: Place, options: FileWriting, context
 
   async function findSuperseded(delivery: FolderDelivery): Promise<string[]> {
     const receipts = mode === 'overwrite' ? await delivery.earlierReceipts() : [];
-    const own = new Set(receipts.flatMap(({ published = [] }) => published));
+    const own = new Set(receipts.flatMap(({ published = [] }) => published.map((name) => join(root, baseName(name)))));
     const isOther = (path: string): boolean =>
       baseName(path).startsWith(fileName ?? prefix) && !isHidden(path) && !own.has(path) && path !== markerPath;
     const others = otherFiles === 'keep' ? [] : (await store.list(root)).files.map(({ path }) => path).filter(isOther);
@@ -104,6 +106,7 @@ export function folderSink({ store, root }: Place, options: FileWriting, context
       name: baseName(root) || store.url(root),
       partition: fileName ?? options.prefix,
     },
+    witness: folderWitness({ store, root }, options, (id) => store.removeFolder(hiddenFolder(id))),
     parallelism: 4,
     async validate() {
       fileFormat(options, context.signal);
@@ -130,7 +133,7 @@ export function folderSink({ store, root }: Place, options: FileWriting, context
       await mapConcurrently(published, (path) => store.publish(hidden(delivery), path));
       await checkNamedFile(delivery);
       if (mode !== 'overwrite') await writeMarker(delivery);
-      return { written: delivery.rows, published };
+      return { written: delivery.rows, published: published.map((path) => baseName(path)) };
     },
     async clearPartition(delivery, area) {
       await removeWhileLive(area.superseded);

@@ -14,6 +14,7 @@ export async function openStdout(options: TargetOptions<'stdout'>, context: Sink
     ...folderSink(output, { ...options, ...naming, nullValue, match: 'name' }, context),
     // Receipts are kept by lock, so no run finds that another has printed its input.
     target: { lock: `stdout of ${run.id}/${step}`, scope: '', description: 'stdout', name: 'stdout' },
+    witness: undefined,
   };
   if (options.print) return sink;
   const { target, validate, shape } = sink;

@@ -1,6 +1,7 @@
 /**
  * <warehouse>/<table>/<column>=<value>/…         data, as Hive lays it out
  * <warehouse>/_loadline/tables/<table>.json      the table's definition
+ * <warehouse>/_loadline/marks/                   what each step has loaded into each table
  * <warehouse>/_loadline/staging/<table>/<id>/    hidden areas
  * <warehouse>/_loadline/exports/<time>-<id>/     what Hive has written out for a load that is reading it
  * <warehouse>/<table>.loads/<id>/                with a catalog: a partition's files, to which Hive is pointed
@@ -40,6 +41,10 @@ export class Warehouse {
 
   loadsFolder(table: string): string {
     return join(this.place.root, `${table}.loads`);
+  }
+
+  marksFolder(): string {
+    return join(this.ownFolder(), 'marks');
   }
 
   exportsFolder(): string {

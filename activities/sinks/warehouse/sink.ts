@@ -15,6 +15,7 @@ import { readOutpost } from './protection.js';
 import { Refill } from './refill.js';
 import { type Findings, outline, shapeFor, type TableOptions } from './shape.js';
 import type { Passage, Route, Table } from './table.js';
+import { folderTableWitness, warehouseMarks } from './witness.js';
 
 interface Facts extends TableFacts, Findings {}
 
@@ -96,6 +97,9 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
       name: options.table,
       partition: Object.values(partition).join('/') || undefined,
     },
+    witness: catalog
+      ? warehouseMarks(warehouse)
+      : folderTableWitness(warehouse, options.table, partitionFolders(partition).join('/')),
     async validate() {
       if (options.type === 'ta') await checkAppid(options, context.signal);
       const existing = await table.read();

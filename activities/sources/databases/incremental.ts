@@ -3,10 +3,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isTemporal } from '../../../workflows/definition/column-types.js';
 import { PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { firstValue } from '../../databases/database.js';
+import type { Resumption } from '../../memory/recall.js';
 import { isWhole, narrowed, type Reader, type Relation, selectFrom } from './reader.js';
 import { type DatabaseOptions, type FoundRelation, requireKey } from './relations.js';
 
 type Incremental = NonNullable<DatabaseOptions['incremental']>;
+
+export interface Position {
+  /** The cursor column's highest value that has been read. */
+  readonly value: string;
+}
 
 const DEFAULT_LAG_MS = 60_000;
 const WRITER_PAUSES_MS: readonly number[] = [50, 100, 250, 500, 1000, 2000, 4000, 8000, 16_000];
@@ -28,9 +34,9 @@ export async function increment(
   reader: Reader,
   relation: FoundRelation,
   { column, start, lag }: Incremental,
-  position: string | undefined,
+  { from, until }: Resumption<Position>,
   signal: AbortSignal,
-): Promise<{ readonly relation: FoundRelation; readonly position: string } | undefined> {
+): Promise<{ readonly relation: FoundRelation; readonly position: Position } | undefined> {
   const field = requireKey(relation, column, 'incremental');
   const [name, cursor, isTime] = [reader.identifier(field.name), reader.cursor(field), isTemporal(field.type)];
   if (!isTime && !isWhole(field.type)) {
@@ -48,7 +54,8 @@ export async function increment(
     );
   }
   const first = start === undefined ? [] : [`${name} >= ${reader.literal(start)}`];
-  const unread = narrowed(relation, ...(position === undefined ? first : [cursor.above(position)]));
+  const unread = narrowed(relation, ...(from === undefined ? first : [cursor.above(from.value)]));
+  if (until) return { relation: { ...relation, ...narrowed(unread, cursor.upTo(until.value)) }, position: until };
   // Rows may still be written with the present time, so the cursor stays behind it.
   const settled = isTime ? narrowed(unread, cursor.olderThan(Math.ceil((lagMs ?? DEFAULT_LAG_MS) / 1000))) : unread;
   const newest = await firstValue(reader, selectFrom(settled, `max(${cursor.value})`));
@@ -58,5 +65,5 @@ export async function increment(
   const fresh = { ...relation, conditions };
   if (!(await firstValue(reader, `${selectFrom(fresh, '1')} LIMIT 1`))) return undefined;
   await awaitWriters(reader, fresh, signal);
-  return { relation: fresh, position: next };
+  return { relation: fresh, position: { value: next } };
 }

@@ -10,8 +10,10 @@ export type DatabaseOptions = SourceOptions<'mysql' | 'postgres'>;
 export type Shard = NonNullable<DatabaseOptions['shards']>[number];
 
 export interface FoundRelation extends Relation {
-  /** Stays the same from run to run, and so keeps its place in a cursor. */
+  /** No other relation of the load has it. */
   readonly key: string;
+  /** The table as the job names it, or the query's number. */
+  readonly table: string;
   readonly columnNames: readonly string[];
   /** Among them are the columns that `splitBy` and `incremental` name, and the primary key. */
   readonly keys: readonly Field[];
@@ -138,7 +140,7 @@ export async function findRelations(
     const { table: patterns = [], query: queries = [] } = sharing.includes(shard) ? options : shard;
     const located = (name: string) => {
       const key = shards.length > 1 ? `${address(shard)} ${name}` : `${shard.database} ${name}`;
-      return { shard: index, key, name: shards.length > 1 ? key : name };
+      return { shard: index, key, table: name, name: shards.length > 1 ? key : name };
     };
     for (const table of patterns.flatMap(expandRanges)) {
       const found = await tableRelation(reader, table, options);

@@ -2,10 +2,12 @@
 import type { Column } from '../../../workflows/definition/column-types.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
-import type { Source } from '../source.js';
+import { digest } from '../../digest.js';
+import type { Dataset, Span } from '../../ledger/records.js';
+import { SLOT_IS_LOADED, type Source } from '../source.js';
 import { paced, resultChunks } from './chunks.js';
 import { columnsOf, fieldsOf } from './columns.js';
-import { increment } from './incremental.js';
+import { increment, type Position } from './incremental.js';
 import type { Relation } from './reader.js';
 import { shardReaders } from './readers.js';
 import { type DatabaseOptions, type FoundRelation, findRelations, type Shard } from './relations.js';
@@ -16,8 +18,14 @@ interface Part {
   readonly rowsPerSecond?: number | undefined;
 }
 
-/** By each relation's key. */
-type Positions = Readonly<Record<string, string>>;
+function datasetOf({ table, query }: FoundRelation, shard: Shard, { where, incremental }: DatabaseOptions): Dataset {
+  const address = `${shard.host.toLowerCase().replace(/^localhost$/, '127.0.0.1')}:${shard.port}/${shard.database}`;
+  return {
+    name: `${shard.host}:${shard.port}/${shard.database} ${table}`,
+    ids: [`${address} ${query === undefined ? table : digest(query)}`],
+    filter: digest([where, incremental?.column.toLowerCase()]),
+  };
+}
 
 const asLocalTime = (column: Column): Column =>
   column.type.kind === 'timestamptz' ? { ...column, type: { kind: 'timestamp' } } : column;
@@ -33,25 +41,34 @@ export function openDatabaseSource(options: DatabaseOptions, context: Context): 
   const connect = shardReaders(options, shards, context);
   return {
     description: describe(options),
-    cursor: incremental && `${options.type} ${incremental.column.toLowerCase()}`,
+    cursor: incremental && { per: incremental.per },
 
-    async plan({ position, maxParts, parallelism }) {
-      const from = position as Positions | undefined;
-      const to = { ...from };
+    async plan({ recall, maxParts, parallelism }) {
+      const found = (await findRelations(options, shards, connect)).map((relation) => ({
+        relation,
+        ...datasetOf(relation, shards[relation.shard] as Shard, options),
+      }));
+      const wanted = incremental ? found : await recall.newDatasets(found);
+      if (wanted.length === 0) return SLOT_IS_LOADED;
+      const resumptions = incremental ? await recall.resume<Position>(found) : [];
+      const spans: Span<Position>[] = [];
       const unread: FoundRelation[] = [];
       let columns: Column[] | undefined;
-      for (const relation of await findRelations(options, shards, connect)) {
+      for (const [index, { relation, ...dataset }] of wanted.entries()) {
         const reader = await connect(relation.shard);
         const fields = await fieldsOf(reader, relation, columns);
         columns ??= columnsOf(fields);
-        const next = incremental && (await increment(reader, relation, incremental, to[relation.key], context.signal));
-        if (next) to[relation.key] = next.position;
-        if (next || !incremental) unread.push(next?.relation ?? relation);
+        const resumption = resumptions[index];
+        if (!incremental) unread.push(relation);
+        if (!incremental || !resumption) continue;
+        const next = await increment(reader, relation, incremental, resumption, context.signal);
+        spans.push({ ...dataset, from: resumption.from, to: next?.position ?? resumption.from });
+        if (next) unread.push(next.relation);
       }
       if (unread.length === 0) return { kind: 'nothing', note: 'There are no new rows, or none older than the lag.' };
 
       // A load that is held to a pace gains nothing from ranges, and one that only catches up is small.
-      const isWorthSplitting = rowsPerSecond === undefined && from === undefined;
+      const isWorthSplitting = rowsPerSecond === undefined && spans.every(({ from }) => from === undefined);
       const ranges: Relation[] = [];
       let connections = Infinity;
       for (const relation of unread) {
@@ -70,7 +87,7 @@ export function openDatabaseSource(options: DatabaseOptions, context: Context): 
           relations: ranges.slice(index * size, (index + 1) * size),
           rowsPerSecond: rowsPerSecond && rowsPerSecond / Math.min(count, parallelism),
         })),
-        ...(incremental && { input: { kind: 'cursor', from, to } }),
+        ...(incremental && { input: { kind: 'cursor', spans } }),
       };
     },
 

@@ -1,6 +1,7 @@
 /** A file's bytes, decompressed. Each buffer is used up before the next is asked for. */
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
+import { type FileReading, TEXT_DEFAULTS } from '../../../workflows/definition/connectors/file-reading.js';
 import { codeOf, PermanentError } from '../../../workflows/definition/errors.js';
 import { readInPlace } from '../../stores/read-in-place.js';
 import type { ByteRange, Entry, Store } from '../../stores/store.js';
@@ -36,7 +37,7 @@ export async function* readHesitantly(store: Store, file: Entry): AsyncGenerator
   yield* readRange(store, file, { start: end, end: file.size });
 }
 
-export async function* readGzip(store: Store, file: Entry, maxExpansion: number): AsyncGenerator<Buffer> {
+async function* readGzip(store: Store, file: Entry, maxExpansion: number): AsyncGenerator<Buffer> {
   const url = store.url(file.path);
   const gunzip = createGunzip({ chunkSize: Math.min(READ_BYTES, FIRST_READ_BYTES + 8 * file.size) });
   const compressed = Readable.from(store.read(file.path, { version: file.version }), { objectMode: false });
@@ -59,3 +60,11 @@ export async function* readGzip(store: Store, file: Entry, maxExpansion: number)
     throw new PermanentError(`${url} is not gzip, or is damaged. Copy it again, or set compression: none.`);
   }
 }
+
+export const isGzip = ({ path }: Entry, { compression }: FileReading): boolean =>
+  compression ? compression === 'gzip' : /\.gz(ip)?$/i.test(path);
+
+export const readWhole = (store: Store, file: Entry, options: FileReading): AsyncGenerator<Buffer> =>
+  isGzip(file, options)
+    ? readGzip(store, file, options.maxExpansion ?? TEXT_DEFAULTS.maxExpansion)
+    : readRange(store, file, { start: 0, end: file.size });

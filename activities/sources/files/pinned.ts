@@ -3,7 +3,7 @@ import { PermanentError } from '../../../workflows/definition/errors.js';
 import { counted, sum } from '../../../workflows/definition/units.js';
 import { mapConcurrently } from '../../concurrency.js';
 import { gather } from '../../gather.js';
-import type { PinnedFile } from '../../ledger/records.js';
+import type { FileProbe } from '../../memory/files.js';
 import { CHUNK_BYTES } from '../../rows/text/chunks.js';
 import type { Entry, Store } from '../../stores/store.js';
 import type { PlanRequest, Source } from '../source.js';
@@ -13,23 +13,6 @@ import type { FileFormat, Piece } from './format.js';
 const FILES_IN_A_PART = 1000;
 
 const sizeOf = ({ file, range }: Piece): number => (range ? range.end - range.start : file.size);
-
-function unlanded(
-  store: Store,
-  files: readonly Entry[],
-  landed: readonly PinnedFile[],
-  reloadChanged: boolean,
-): Entry[] {
-  const known = new Map(landed.map((file) => [file.url, file]));
-  return files.filter(({ path, size, version }) => {
-    const earlier = known.get(store.url(path));
-    if (earlier?.size === size && earlier.version === version) return false;
-    if (!earlier || reloadChanged) return true;
-    throw new PermanentError(
-      `${earlier.url} has changed since it was appended, so loading it could repeat rows. Overwrite instead, pass --again, or set reloadChanged: true if each version holds new rows.`,
-    );
-  });
-}
 
 async function checkUnchanged(store: Store, pieces: readonly Piece[]): Promise<void> {
   await mapConcurrently([...new Map(pieces.map(({ file }) => [file.path, file])).values()], async (file) => {
@@ -46,17 +29,19 @@ async function checkUnchanged(store: Store, pieces: readonly Piece[]): Promise<v
 export function pinnedFiles(
   store: Store,
   format: FileFormat,
-  options: { readonly reloadChanged: boolean },
+  probeFor: (files: ReadonlyMap<string, Entry>) => FileProbe,
   find: (request: PlanRequest) => Promise<Entry[]>,
 ): Pick<Source<readonly Piece[]>, 'plan' | 'read' | 'verify'> {
   return {
     async plan(request) {
-      const distinct = [...new Map((await find(request)).map((file) => [file.path, file])).values()];
-      const files = unlanded(store, distinct, request.landedFiles, options.reloadChanged);
-      if (files.length === 0 && distinct.length > 0) {
+      const distinct = new Map((await find(request)).map((file) => [store.url(file.path), file]));
+      const found = [...distinct].map(([url, { size, version }]) => ({ url, size, version }));
+      const pinned = await request.recall.newFiles(found, probeFor(distinct));
+      const files = pinned.flatMap(({ url }) => distinct.get(url) ?? []);
+      if (files.length === 0 && distinct.size > 0) {
         return {
           kind: 'nothing',
-          note: `${counted(distinct.length, 'file has', 'files have')} already been loaded. Pass --again to load once more.`,
+          note: `${counted(distinct.size, 'file has', 'files have')} already been loaded. Pass --again to load once more.`,
         };
       }
       const columns = await format.columns(files, request);
@@ -69,10 +54,7 @@ export function pinnedFiles(
           size: partBytes * 0.9,
           count: Math.max(FILES_IN_A_PART, pieces.length / request.maxParts),
         }),
-        input: {
-          kind: 'files',
-          files: files.map(({ path, size, version }) => ({ url: store.url(path), size, version })),
-        },
+        input: { kind: 'files', files: pinned },
       };
     },
     async *read(pieces, columns, rowContext) {

@@ -12,6 +12,7 @@ import { findFiles } from './find.js';
 import type { Piece } from './format.js';
 import { parquetFormat } from './parquet.js';
 import { pinnedFiles } from './pinned.js';
+import { fileProbe } from './probe.js';
 import { textFormat } from './text.js';
 
 function firstChanged(before: readonly Entry[], after: readonly Entry[]): Entry | undefined {
@@ -61,6 +62,6 @@ export async function openFiles(
         return growing && `The end of ${store.url(growing.path)}`;
       },
     },
-    ...pinnedFiles(store, format, options, find),
+    ...pinnedFiles(store, format, (files) => fileProbe(store, files, options, context.signal), find),
   };
 }

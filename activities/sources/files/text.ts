@@ -1,5 +1,5 @@
 import { type Column, STRING, typeName } from '../../../workflows/definition/column-types.js';
-import { type FileReading, TEXT_DEFAULTS } from '../../../workflows/definition/connectors/file-reading.js';
+import type { FileReading } from '../../../workflows/definition/connectors/file-reading.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
@@ -9,7 +9,7 @@ import { textChunks } from '../../rows/text/chunks.js';
 import { jsonLayout } from '../../rows/text/json-lines.js';
 import { positionalLayout, type TextInput, type TextLayout } from '../../rows/text/layout.js';
 import type { Entry, Store } from '../../stores/store.js';
-import { readGzip, readHesitantly, readRange } from './bytes.js';
+import { isGzip, readHesitantly, readRange, readWhole } from './bytes.js';
 import type { FileFormat, Piece } from './format.js';
 import { type Head, readHead } from './head.js';
 import { columnsOf, csvLayout } from './header.js';
@@ -58,11 +58,10 @@ function columnsOfTarget(widths: readonly number[], target: readonly Column[] | 
 }
 
 export function textFormat(store: Store, options: FileReading, { signal }: Context): FileFormat {
-  const { format, trailer, compression, maxExpansion = TEXT_DEFAULTS.maxExpansion } = options;
-  const isGzip = ({ path }: Entry): boolean => (compression ? compression === 'gzip' : /\.gz(ip)?$/i.test(path));
+  const { format, trailer } = options;
 
   async function headOf(file: Entry): Promise<Head> {
-    const source = isGzip(file) ? readGzip(store, file, maxExpansion) : readHesitantly(store, file);
+    const source = isGzip(file, options) ? readWhole(store, file, options) : readHesitantly(store, file);
     return readHead(source, store.url(file.path), options).finally(() => source.return(undefined));
   }
 
@@ -70,9 +69,7 @@ export function textFormat(store: Store, options: FileReading, { signal }: Conte
   async function* inputs(pieces: readonly Piece[], columns: readonly Column[]): AsyncGenerator<TextInput> {
     for (const { file, range } of pieces) {
       const name = store.url(file.path);
-      const bytes = isGzip(file)
-        ? readGzip(store, file, maxExpansion)
-        : readRange(store, file, range ?? { start: 0, end: file.size });
+      const bytes = range ? readRange(store, file, range) : readWhole(store, file, options);
       try {
         const head = await (range ? headOf(file) : readHead(bytes, name, options));
         const layout = withKeptTextChecked(layoutOf(head, columns, options), options);
@@ -105,7 +102,7 @@ export function textFormat(store: Store, options: FileReading, { signal }: Conte
       return [];
     },
     async split(file, bytes, columns) {
-      if (!store.isLocal || isGzip(file) || file.size < 1.5 * bytes || (await headOf(file)).hasReturnsOnly)
+      if (!store.isLocal || isGzip(file, options) || file.size < 1.5 * bytes || (await headOf(file)).hasReturnsOnly)
         return [{ file }];
       for await (const input of inputs([{ file }], columns)) {
         if (!canSplit(input.layout)) break;

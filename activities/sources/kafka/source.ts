@@ -3,11 +3,12 @@ import type { SourceOptions } from '../../../workflows/definition/connectors/ind
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { sum } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
+import type { Disagreement } from '../../memory/stops.js';
 import { askForTimezone } from '../../rows/time-zone.js';
 import type { PlanRequest, Source, SourcePlan } from '../source.js';
 import { columnsOf } from './message-parser.js';
 import { messageChunks } from './message-rows.js';
-import { grouped, type Log, limited, type Position, rangesBetween, resumeAt, START_AFRESH, sizeOf } from './offsets.js';
+import { grouped, type Log, limited, type Position, rangesBetween, resumeAt, sizeOf } from './offsets.js';
 import type { Batch, OffsetRange } from './record-batches.js';
 import { EARLIEST, LATEST, Topic } from './topic.js';
 
@@ -21,12 +22,26 @@ interface Part {
   readonly ranges: readonly OffsetRange[];
 }
 
-async function openSameTopic(options: Options, context: Context, id: string | undefined): Promise<Topic> {
-  const topic = await Topic.open(options, context, id !== undefined);
-  if (id === undefined || id === topic.id) return topic;
-  throw new PermanentError(
-    `${topic.name} is not the topic that this step has been reading: it was made anew, or is in another cluster. ${START_AFRESH}`,
-  );
+/** Brokers before 2.8 give every topic this id, and a real one once they are upgraded. */
+const hasNoId = (id: string): boolean => /^[0-]*$/.test(id);
+
+const isSameTopic = (known: string, { id }: Topic): boolean => known === id || hasNoId(known) || hasNoId(id);
+
+async function openSameTopic(options: Options, context: Context, id: string): Promise<Topic> {
+  const topic = await Topic.open(options, context, true);
+  if (isSameTopic(id, topic)) return topic;
+  throw new PermanentError(`${topic.name} was made anew while it was being read. Run the job again.`);
+}
+
+function remade(topic: Topic, { topicId }: Position): Disagreement {
+  return {
+    key: ['topic', topicId, topic.id],
+    what: `${topic.name} is not the topic that this step has been reading: it was made anew, or is in another cluster.`,
+    remedies: [
+      { when: 'it is to be read from its start', command: 'forget' },
+      { when: 'it is a mirror with the same offsets', command: 'accept' },
+    ],
+  };
 }
 
 async function startOf(topic: Topic, log: Log, start: string, context: Context): Promise<readonly number[]> {
@@ -54,13 +69,32 @@ async function fillsBatch(topic: Topic, waiting: readonly OffsetRange[], pace: P
 }
 
 async function plan(options: Options, request: PlanRequest, context: Context): Promise<SourcePlan<Part>> {
-  const position = request.position as Position | undefined;
-  const topic = await openSameTopic(options, context, position?.topicId);
+  // Brokers come and go, so they are no part of the name. The position holds the topic's id instead.
+  const dataset = { name: `the topic ${options.topic}`, ids: [`kafka ${options.topic}`], filter: '' };
+  const [resumption] = await request.recall.resume<Position>([dataset]);
+  if (!resumption) return { kind: 'nothing', note: 'There are no more messages to load again.' };
+  const { from: position, until } = resumption;
+  const topic = await Topic.open(options, context, position !== undefined);
+  if (position && !isSameTopic(position.topicId, topic))
+    await request.recall.stopUnlessAccepted(remade(topic, position));
   // In this order, retention cannot put a partition's start past its end.
   const log = { topic: topic.name, earliest: await topic.offsetsAt(EARLIEST), latest: await topic.offsetsAt(LATEST) };
   const starts = position
     ? resumeAt(position.offsets, log, options.skipExpired)
     : await startOf(topic, log, options.start, context);
+  const load = (ranges: readonly OffsetRange[], to: Position, hasMore: boolean): SourcePlan<Part> => ({
+    kind: 'parts',
+    columns: columnsOf(options).map(({ metadata: _, ...column }) => column),
+    parts: grouped(ranges, Math.min(request.maxParts, request.parallelism)).map((group) => ({
+      topicId: topic.id,
+      ranges: group,
+    })),
+    // A first load notes where it began, so that it can be repeated.
+    input: { kind: 'cursor', spans: [{ ...dataset, from: position ?? { topicId: topic.id, offsets: starts }, to }] },
+    hasMore,
+  });
+  if (until) return load(rangesBetween(starts, until.offsets), until, false);
+
   const isEndless = options.until === 'never';
   const ownGoal = position?.goal?.run === context.run.id ? position.goal : undefined;
   const goal = isEndless ? undefined : (ownGoal ?? { run: context.run.id, offsets: log.latest });
@@ -83,16 +117,7 @@ async function plan(options: Options, request: PlanRequest, context: Context): P
   const isDrained = sizeOf(taken) === sizeOf(waiting);
   const offsets = taken.map(({ to }) => to);
   const to: Position = { topicId: topic.id, offsets, drainedAt: isDrained ? Date.now() : undefined, goal };
-  return {
-    kind: 'parts',
-    columns: columnsOf(options).map(({ metadata: _, ...column }) => column),
-    parts: grouped(taken, Math.min(request.maxParts, request.parallelism)).map((ranges) => ({
-      topicId: topic.id,
-      ranges,
-    })),
-    input: { kind: 'cursor', from: position, to },
-    hasMore: isEndless || !isDrained,
-  };
+  return load(taken, to, isEndless || !isDrained);
 }
 
 export function openKafka(options: Options, context: Context): Source<Part> {
@@ -102,8 +127,7 @@ export function openKafka(options: Options, context: Context): Source<Part> {
   }
   return {
     description: `kafka topic ${options.topic}`,
-    // Brokers come and go, so they are no part of the name. The position holds the topic's id instead.
-    cursor: `kafka ${options.topic}`,
+    cursor: { per: [] },
     isStream: true,
     plan: (request) => plan(options, request, context),
     read: (part) => messageChunks(batches(part), options, context),

@@ -6,6 +6,7 @@ import type { Context } from '../../context.js';
 import { freshId } from '../../digest.js';
 import { Catalog, unlessMissing } from '../../hive/catalog.js';
 import { hiveName, partitionClause, partitionTerms } from '../../hive/hiveql.js';
+import { pathOf } from '../../memory/identity.js';
 import { queryChunk } from '../../rows/chunk.js';
 import { typedField } from '../../rows/duckdb-types.js';
 import { readParquet } from '../../rows/sql.js';
@@ -14,7 +15,7 @@ import { type Partition, partitionFolders } from '../../sinks/warehouse/partitio
 import { UNLISTED, wouldDecrypt } from '../../sinks/warehouse/protection.js';
 import { listTree, localCopy } from '../../stores/files.js';
 import { baseName, isHidden, join } from '../../stores/store.js';
-import type { Source } from '../source.js';
+import { SLOT_IS_LOADED, type Source } from '../source.js';
 import { noSuchPartition, selection } from './columns.js';
 
 /** No attempt lives this long, so an older export is that of a worker that died. */
@@ -61,7 +62,9 @@ export function exportedTable(warehouse: Warehouse, request: Request, context: C
 
   return {
     description,
-    async plan({ allowMissing }) {
+    async plan({ recall, allowMissing }) {
+      const dataset = { name: description, ids: [description, pathOf(description)] };
+      if ((await recall.newDatasets([dataset])).length === 0) return SLOT_IS_LOADED;
       const existing = await catalog.describe(table);
       if (!existing)
         throw new PermanentError(`Hive has no table ${catalog.url(table)}. Check table and catalog.database.`);

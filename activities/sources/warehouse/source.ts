@@ -36,11 +36,16 @@ export async function openWarehouseSource(options: SourceOptions<'hive' | 'ta'>,
 
   return {
     description,
-    ...pinnedFiles(store, format, { reloadChanged: false }, async ({ allowMissing }) => {
-      const reader = await TableReader.open(warehouse, table);
-      const files = await reader.files(selection(table, reader.definition, written).partition);
-      if (files.length === 0 && !allowMissing) throw noSuchPartition(description);
-      return files;
-    }),
+    ...pinnedFiles(
+      store,
+      format,
+      () => ({ kind: 'table' }),
+      async ({ allowMissing }) => {
+        const reader = await TableReader.open(warehouse, table);
+        const files = await reader.files(selection(table, reader.definition, written).partition);
+        if (files.length === 0 && !allowMissing) throw noSuchPartition(description);
+        return files;
+      },
+    ),
   };
 }

@@ -1,5 +1,5 @@
+import { datesIn } from '../../../activities/memory/dates.js';
 import type { Options } from '../translation.js';
-import { DATE } from './identity.js';
 import {
   COLUMN_TYPES,
   columnName,
@@ -20,7 +20,7 @@ const acrossFolders = (path: string): string => path.replace(/\*+/g, '**').repla
 /** Over SFTP and in HDFS it does not, but a folder that matches is read whole. */
 const wholeFolders = (path: string): string => path.replace(/(?<!\*)\*+\/?$/, '**');
 
-const isDated = (path: string): boolean => path.search(DATE) >= 0 || /\$|@\[/.test(path);
+const isDated = (path: string): boolean => datesIn(path).length > 0 || /\$|@\[/.test(path);
 
 function csvOptions(config: Section): Options {
   config.ignore('safetySwitch', 'captureRawRecord');

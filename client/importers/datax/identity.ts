@@ -3,6 +3,7 @@
  * job.json, and schedulers make a new one for each run. So the name comes from what the job reads and writes.
  */
 import { digest } from '../../../activities/digest.js';
+import { withoutDates } from '../../../activities/memory/dates.js';
 import { jobNameFrom } from '../translation.js';
 import { type Json, parseJson, plain } from './json.js';
 import { withoutVariables } from './variables.js';
@@ -12,9 +13,6 @@ const INCIDENTAL = new Set([
   ...['username', 'password', 'accessId', 'accessKey', 'timeout', 'fetchSize', 'splitPk', 'description', 'tableDesc'],
   ...['batchSize', 'batchByteSize', 'maxBatchRows', 'maxBatchSize', 'flushInterval', 'labelPrefix', 'loadUrl'],
 ]);
-
-/** A month, day or time, as a scheduler writes it into each night's file. */
-export const DATE = /(?<!\d)20\d\d[-/]?(0[1-9]|1[0-2])([-/]?[0-3]\d([ T]?[0-2]\d(:?[0-5]\d){0,2})?)?(?!\d)/g;
 
 /** Down a path of keys, taking the first of each list. */
 function dig(json: Json | undefined, ...keys: readonly string[]): Json | undefined {
@@ -45,8 +43,6 @@ export interface Identity {
 const spelt = (json: Json | undefined): string =>
   JSON.stringify(plain(json, INCIDENTAL)).replace(/"jdbc:[^"]*/g, (url) => url.replace(/\?.*/, ''));
 
-const undated = (text: string): string => text.replace(DATE, '');
-
 const shaping = (content: Json | undefined): string => {
   const at = (...keys: readonly string[]): Json | undefined =>
     keys.reduce((json, key) => (json?.kind === 'map' ? json.entries.get(key) : undefined), content);
@@ -59,14 +55,14 @@ export function identify(text: string, filled: Json): Identity {
   const written = dig(asWritten(text), 'job', 'content');
   const content = dig(filled, 'job', 'content');
   const ifVarying = (spell: typeof spelt): string | undefined =>
-    spell(content) === undated(withoutVariables(spell(written))) ? undefined : digest(spell(content));
+    spell(content) === withoutDates(withoutVariables(spell(written))) ? undefined : digest(spell(content));
   const target = dig(written ?? content, 'writer', 'parameter');
   const [label = ''] = [['connection', 'table'], ['table'], ['fileName'], ['object']]
     .map((keys) => plain(dig(target, ...keys)))
     .filter((found) => typeof found === 'string');
-  const readable = jobNameFrom(`datax-${undated(withoutVariables(label))}`).replace(/[_.-]+$/, '');
+  const readable = jobNameFrom(`datax-${withoutDates(withoutVariables(label))}`).replace(/[_.-]+$/, '');
   return {
-    name: `${readable}-${digest(undated(spelt(written ?? content))).slice(0, 10)}`,
+    name: `${readable}-${digest(withoutDates(spelt(written ?? content))).slice(0, 10)}`,
     variant: ifVarying(spelt),
     shape: ifVarying(shaping)?.slice(0, 10),
   };

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { tidy } from '../../../activities/runs/tidy.js';
-import { filesUnder, testFolder } from '../../support/folder.js';
+import { filesUnder, testFolder, writeFiles } from '../../support/folder.js';
 import { attemptIn, openSteps } from '../../support/steps.js';
 
 test('old staged files and rejects go, but never what an open delivery needs', async ({ onTestFinished }) => {
@@ -28,4 +28,26 @@ test('old staged files and rejects go, but never what an open delivery needs', a
     [1, 0],
   ]);
   expect(await delivery?.finish()).toMatchObject({ written: 1 });
+});
+
+test("one project's keep never removes another's files", async ({ onTestFinished }) => {
+  const folder = await testFolder({ 'in.csv': 'id\n1\nbad\n' });
+  const job = {
+    from: { type: 'file', path: 'in.csv', columns: [{ name: 'id', type: 'int' }] },
+    rejects: { max: 1 },
+    to: { type: 'hive', table: 't', mode: 'append' },
+  };
+  const open = async (rejects: string) => {
+    await writeFiles(folder, { 'loadline.yaml': `keep: { rejects: ${rejects} }` });
+    const steps = await openSteps(folder, job);
+    await steps.stage();
+    return steps;
+  };
+  const [long, short] = [await open('365d'), await open('1s')];
+  onTestFinished(() => void vi.useRealTimers());
+  for (const days of [1, 100]) {
+    vi.setSystemTime(vi.getRealSystemTime() + days * 86_400_000);
+    await attemptIn(folder, (attempt) => tidy(attempt, short));
+    expect([(await long.rejects()).length, (await short.rejects()).length]).toEqual([1, 0]);
+  }
 });

@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
 import { scheduleSpec } from '../../../client/schedules/spec.js';
-import { windowsIn, zoned } from '../../../workflows/definition/times.js';
+import { slotsIn } from '../../../workflows/definition/slots.js';
+import { zoned } from '../../../workflows/definition/times.js';
 
 async function times(schedule: string | undefined, from: string, to: string, everyMs?: number) {
   const zone = 'America/New_York';
-  return (await windowsIn({ from, to, everyMs }, schedule, zone)).map(({ time }) =>
-    zoned(time, zone).toFormat('MM-dd HH:mmZ'),
+  return (await slotsIn({ from, to, everyMs }, { schedule, timezone: zone })).map(({ due }) =>
+    zoned(due, zone).toFormat('MM-dd HH:mmZ'),
   );
 }
 

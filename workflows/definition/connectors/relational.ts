@@ -110,6 +110,9 @@ function reading<Connection extends typeof postgresConnection>(connection: Conne
     incremental: z
       .strictObject({
         column: nonEmpty.describe('An integer, date or time column that only grows.'),
+        per: oneOrMany(nonEmpty, 0)
+          .default([])
+          .describe('Parameters that make the filter vary. Each of their values gets a cursor of its own.'),
         start: nonEmpty.optional().describe('The lowest value that the first load reads.'),
         lag: lag
           .optional()

@@ -15,14 +15,15 @@ async function begun(folder: string, job: object) {
 }
 
 test("an overwrite removes only this step's files, under this prefix", async () => {
-  const out = await outFolder({ 'out/part_theirs.csv': 'theirs\n' });
+  const out = await outFolder({ 'out/part_theirs.csv': 'theirs\n', 'other.csv': 'a\n1\n' });
+  const other = { name: 'other', from: { type: 'file', path: 'other.csv' } };
   await out.load(row('appended'), { ...BARE, mode: 'append' });
-  await out.load(row('other job'), BARE, { name: 'other' });
+  await out.load(row('other job'), BARE, other);
   await out.load(row('other prefix'), { ...BARE, prefix: 'day1' });
   await out.load(row('other name'), { ...BARE, fileName: 'day1.csv' });
   await out.load(row('first'), { ...BARE, files: 2 });
   await out.load(row('second'), BARE);
-  await out.load(row('other job again'), BARE, { name: 'other' });
+  await out.load(row('other job again'), BARE, other);
   expect((await out.texts()).sort().join('')).toBe('other job again\nother name\nother prefix\nsecond\ntheirs\n');
 });
 

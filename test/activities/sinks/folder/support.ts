@@ -13,7 +13,7 @@ export const jobOf = (sql: string, to: object, rest: object = {}) => ({
 
 export async function outFolder(files: Record<string, string> = {}) {
   const folder = await testFolder(files);
-  const names = () => filesUnder(join(folder, 'out'));
+  const names = async () => (await filesUnder(join(folder, 'out'))).filter((name) => !name.endsWith('.claim'));
   const contents = async () => Promise.all((await names()).map((name) => readFile(join(folder, 'out', name))));
   return {
     folder,

@@ -65,7 +65,7 @@ test('a changed list of columns is refused, with the difference', async () => {
 test('a load that was encoded before its table was made otherwise is refused', async () => {
   const { load, stage } = await testTable();
   const [asParquet, reordered] = [await stage('a,b\n1,2\n'), await stage('b,a\n2,1\n', { format: 'text' })];
-  await load('a,b\n1,2\n', { format: 'text' });
+  await load('a,b\n3,4\n', { format: 'text' });
   for (const late of [asParquet, reordered]) await expect(late.begin()).rejects.toThrow(/changed while this load/);
 });
 

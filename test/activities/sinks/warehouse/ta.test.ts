@@ -66,7 +66,7 @@ describe('a custom table', () => {
 
   test('goes to the first of two projects that were both told the name was free', async () => {
     const { load, stage } = await testTable({ ...TA, projects });
-    const late = await stage(ROW, { appid: 'two' });
+    const late = await stage(`${ROW}2\n`, { appid: 'two' });
     await load(ROW);
     await expect(late.begin()).rejects.toThrow(/belongs to the TA project one/);
   });

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import iconv from 'iconv-lite';
 import { expect, test, vi } from 'vitest';
+import { NOTHING_LOADED } from '../../../../activities/memory/recall.js';
 import type { RowContext } from '../../../../activities/rows/chunk.js';
 import { Engine } from '../../../../activities/rows/engine.js';
-import { readGzip } from '../../../../activities/sources/files/bytes.js';
+import { readWhole } from '../../../../activities/sources/files/bytes.js';
 import { openFiles } from '../../../../activities/sources/files/source.js';
 import { textFormat } from '../../../../activities/sources/files/text.js';
 import type { PlanRequest } from '../../../../activities/sources/source.js';
@@ -18,7 +19,7 @@ import { readTable } from '../../../support/warehouse.js';
 import { named, read, to } from './reading.js';
 
 const MB = 2 ** 20;
-const request = { landedFiles: [], maxParts: 10 } as unknown as PlanRequest;
+const request = { recall: NOTHING_LOADED, maxParts: 10 } as unknown as PlanRequest;
 const optionsOf = (from: object) =>
   source.parse({ type: 'file', path: 'in', ...from }) as Parameters<typeof openFiles>[0];
 
@@ -83,7 +84,11 @@ test('gzip that expands without end is refused early', async () => {
   const store = new LocalStore(folder);
   let expanded = 0;
   const drain = async () => {
-    for await (const bytes of readGzip(store, (await store.stat(join(folder, 'in'))) as Entry, 250))
+    for await (const bytes of readWhole(
+      store,
+      (await store.stat(join(folder, 'in'))) as Entry,
+      optionsOf({ compression: 'gzip' }),
+    ))
       expanded += bytes.length;
   };
   await expect(drain()).rejects.toThrow(/raise maxExpansion/);

@@ -12,7 +12,7 @@ import { acquire } from './locking.js';
 const release = defineSignal('release');
 
 /** One of a connection's `maxLoads` places. It does nothing but hold its id. */
-export async function slot(): Promise<void> {
+export async function permit(): Promise<void> {
   let isReleased = false;
   setHandler(release, () => {
     isReleased = true;
@@ -21,18 +21,18 @@ export async function slot(): Promise<void> {
   await CancellationScope.nonCancellable(() => condition(() => isReleased));
 }
 
-type Slot = ChildWorkflowHandle<typeof slot>;
+type Permit = ChildWorkflowHandle<typeof permit>;
 
 /** This run's steps that want one connection. Only the first asks Temporal: if all did, their history would end the run. */
-class Line {
+class Queue {
   readonly #waiting = new Set<symbol>();
   readonly #held = new Set<string>();
 
   constructor(private readonly limit: JobStep['limits'][number]) {}
 
-  async take(run: string, onWait: (waitingFor: string) => void): Promise<Slot> {
+  async take(run: string, onWait: (waitingFor: string) => void): Promise<Permit> {
     const { connection, maxLoads } = this.limit;
-    const ids = Array.from({ length: maxLoads }, (_, index) => `slot ${connection} ${index + 1}`);
+    const ids = Array.from({ length: maxLoads }, (_, index) => `permit ${connection} ${index + 1}`);
     const announce = (): void => onWait(`a free place on ${connection} (maxLoads: ${maxLoads})`);
     const ticket = Symbol();
     const isNext = (): boolean => this.#waiting.values().next().value === ticket && this.#held.size < maxLoads;
@@ -41,7 +41,7 @@ class Line {
       if (this.#waiting.size + this.#held.size > maxLoads) announce();
       await condition(isNext);
       const taken = await acquire(
-        slot,
+        permit,
         () => ids.filter((id) => !this.#held.has(id)),
         { args: [], memo: { run }, parentClosePolicy: ParentClosePolicy.TERMINATE },
         (holder) => holder && announce(),
@@ -53,29 +53,29 @@ class Line {
     }
   }
 
-  async giveBack(taken: Slot): Promise<void> {
+  async giveBack(taken: Permit): Promise<void> {
     await Promise.allSettled([taken.signal(release), taken.result()]);
     this.#held.delete(taken.workflowId);
   }
 }
 
 /** Each workflow has its own copy of a module's variables. */
-const lines = new Map<string, Line>();
+const queues = new Map<string, Queue>();
 
 /** `limits` come in name order, so two steps never each hold what the other waits for. */
-export async function withSlots<Result>(
+export async function withPermits<Result>(
   [limit, ...others]: JobStep['limits'],
   run: string,
   onWait: (waitingFor: string) => void,
   work: () => Promise<Result>,
 ): Promise<Result> {
   if (!limit) return work();
-  const line = lines.get(limit.connection) ?? new Line(limit);
-  lines.set(limit.connection, line);
-  const taken = await line.take(run, onWait);
+  const queue = queues.get(limit.connection) ?? new Queue(limit);
+  queues.set(limit.connection, queue);
+  const taken = await queue.take(run, onWait);
   try {
-    return await withSlots(others, run, onWait, work);
+    return await withPermits(others, run, onWait, work);
   } finally {
-    await CancellationScope.nonCancellable(() => line.giveBack(taken));
+    await CancellationScope.nonCancellable(() => queue.giveBack(taken));
   }
 }

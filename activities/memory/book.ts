@@ -1,0 +1,155 @@
+/**
+ * A book holds every step's checkpoint for one place or one cursor's target. It has the same form in the state store and
+ * among a target's marks:
+ *
+ * <sequence>.<step>.<per>.<address>.<id>.checkpoint
+ * <sequence>.<step>.<per>.<mode>.<id>.claim            in a target only
+ * <digest>.archive
+ *
+ * The highest sequence counts, so a late writer can bring back an old checkpoint but never displace a new one.
+ */
+import { PermanentError } from '../../workflows/definition/errors.js';
+import type { Mode } from '../../workflows/definition/job.js';
+import { mapConcurrently } from '../concurrency.js';
+import { digest } from '../digest.js';
+import type { Receipt } from '../ledger/records.js';
+import type { Checkpoint, Owner } from './checkpoint.js';
+import type { Documents } from './documents.js';
+
+/** Each load rewrites its checkpoint, so older receipts move out of it once it is this large. */
+const CHECKPOINT_BYTES = 2 ** 18;
+const ARCHIVE = '.archive';
+
+/** What a document's name tells. */
+export interface Entry {
+  readonly name: string;
+  readonly sequence: number;
+  readonly stepKey: string;
+  readonly ownerKey: string;
+  /** For a checkpoint, a digest of its target's address. For a claim, its mode. */
+  readonly detail: string;
+  readonly id: string;
+  readonly kind: string;
+}
+
+export const stepKeyOf = ({ job, step }: Owner): string => digest([job, step]);
+
+export const ownerKeyOf = (owner: Owner): string => `${stepKeyOf(owner)}.${digest(owner.per ?? {})}`;
+
+const nameOf = (sequence: number, owner: Owner, ...rest: readonly string[]): string =>
+  [String(sequence).padStart(15, '0'), ownerKeyOf(owner), ...rest].join('.');
+
+export const claimName = (owner: Owner, sequence: number, mode: Mode, delivery: string): string =>
+  nameOf(sequence, owner, mode, delivery, 'claim');
+
+function parse(name: string): Entry {
+  const [sequence, stepKey = '', per, detail = '', id = '', kind = ''] = name.split('.');
+  return { name, sequence: Number(sequence), stepKey, ownerKey: `${stepKey}.${per}`, detail, id, kind };
+}
+
+export class Book {
+  #names: readonly string[] = [];
+
+  private constructor(
+    readonly documents: Documents,
+    readonly name: string,
+    /** The state store can remember tables of one name on several servers. A target's marks are all its own. */
+    private readonly isByAddress: boolean,
+  ) {}
+
+  static async open(documents: Documents, name: string, side: 'state' | 'target'): Promise<Book> {
+    const book = new Book(documents, name, side === 'state');
+    book.#names = (await documents.names(name)).sort();
+    return book;
+  }
+
+  /** The newest checkpoint of each owner, oldest first. */
+  get heads(): Entry[] {
+    const newest = new Map(this.#entries('checkpoint').map((entry) => [`${entry.ownerKey}.${entry.detail}`, entry]));
+    return [...newest.values()].sort((a, b) => a.sequence - b.sequence);
+  }
+
+  /** The claims that no checkpoint of their owner has overtaken. */
+  get claims(): Entry[] {
+    const { heads } = this;
+    return this.#entries('claim').filter(
+      (claim) => !heads.some(({ ownerKey, sequence }) => ownerKey === claim.ownerKey && sequence >= claim.sequence),
+    );
+  }
+
+  get lastSequence(): number {
+    return [...this.heads, ...this.claims].reduce((last, { sequence }) => Math.max(last, sequence), 0);
+  }
+
+  /** The checkpoints and claims that have been written since the book was opened. */
+  async additions(): Promise<Entry[]> {
+    const known = new Set(this.#names);
+    const names = await this.documents.names(this.name);
+    return names.filter((name) => !known.has(name) && !name.endsWith(ARCHIVE)).map(parse);
+  }
+
+  /** Throws a transient error if the document has just been replaced by a newer one. */
+  async read<Document = Checkpoint>({ name }: Pick<Entry, 'name'>): Promise<Document> {
+    const document = await this.documents.get<Document>(this.name, name);
+    if (document === undefined) throw new ReplacedError('Another load has just landed in the same place.');
+    return document;
+  }
+
+  /** All of a checkpoint's receipts, oldest first. */
+  async receiptsOf({ archives, receipts }: Checkpoint): Promise<Receipt[]> {
+    const older = await mapConcurrently(archives, (name) => this.#readArchive(name));
+    return [...older.flat(), ...receipts];
+  }
+
+  /** Gives the checkpoint with its older receipts moved to an archive, if it has grown large. */
+  async compacted(checkpoint: Checkpoint): Promise<Checkpoint> {
+    const older = checkpoint.receipts.slice(0, -1);
+    if (JSON.stringify(older).length <= CHECKPOINT_BYTES) return checkpoint;
+    const name = digest(older) + ARCHIVE;
+    await this.#put(name, older);
+    return { ...checkpoint, archives: [...checkpoint.archives, name], receipts: checkpoint.receipts.slice(-1) };
+  }
+
+  /** Stores a checkpoint, with those of its archives that only `origin` has, and removes its owner's older documents. */
+  async write(checkpoint: Checkpoint, origin: Book = this): Promise<string> {
+    for (const archive of checkpoint.archives.filter((name) => !this.#names.includes(name)))
+      await this.#put(archive, await origin.#readArchive(archive));
+    const address = this.isByAddress ? digest(checkpoint.target.ids[0]) : 'here';
+    const name = nameOf(checkpoint.sequence, checkpoint, address, checkpoint.id, 'checkpoint');
+    await this.#put(name, checkpoint);
+    const outdated = [
+      ...this.#entries('checkpoint').filter(({ detail }) => detail === address),
+      ...this.#entries('claim'),
+    ]
+      .filter(({ ownerKey, sequence }) => ownerKey === ownerKeyOf(checkpoint) && sequence <= checkpoint.sequence)
+      .map((entry) => entry.name);
+    await this.remove(outdated.filter((other) => other !== name));
+    return name;
+  }
+
+  async remove(names: readonly string[]): Promise<void> {
+    if (names.length === 0) return;
+    await this.documents.remove(this.name, names);
+    this.#names = this.#names.filter((name) => !names.includes(name));
+  }
+
+  async #put(name: string, document: unknown): Promise<void> {
+    await this.documents.put(this.name, name, document);
+    this.#names = [...new Set([...this.#names, name])].sort();
+  }
+
+  async #readArchive(name: string): Promise<Receipt[]> {
+    const receipts = await this.documents.get<Receipt[]>(this.name, name);
+    if (receipts) return receipts;
+    throw new PermanentError(
+      `Part of the record of earlier loads is missing: ${this.name}/${name}. Restore it from a backup, or start afresh with loadline state forget.`,
+    );
+  }
+
+  #entries(kind: 'checkpoint' | 'claim'): Entry[] {
+    return this.#names.filter((name) => name.endsWith(`.${kind}`)).map(parse);
+  }
+}
+
+/** A book changed between its listing and the reading of a document. */
+export class ReplacedError extends Error {}

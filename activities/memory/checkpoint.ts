@@ -1,0 +1,68 @@
+import { sum } from '../../workflows/definition/units.js';
+import type { Receipt, Span } from '../ledger/records.js';
+
+/** Whose memory: a step's, and for a cursor with `per`, that of one set of values. */
+export interface Owner {
+  readonly job: string;
+  readonly step: string;
+  readonly per?: Readonly<Record<string, string>> | undefined;
+}
+
+/** All that one owner remembers of one place, or of one cursor. The target's mark is a copy of it. */
+export interface Checkpoint extends Owner {
+  /** The delivery that made it, or a new id if a `state` command did. */
+  readonly id: string;
+  readonly sequence: number;
+  /** Where the last load went. */
+  readonly target: { readonly ids: readonly string[]; readonly path: string; readonly description: string };
+  /** The id of the mark that the target should have. Absent if it has never been given one. */
+  readonly marked?: string | undefined;
+  /** Changed by each `state` command, so that a load that was planned before one plans anew. */
+  readonly revision?: string | undefined;
+  /** The sequence of the last load that found the place emptied. */
+  readonly emptiedAt?: number | undefined;
+  readonly lastOverwrite?: Omit<Receipt, 'input' | 'published'> | undefined;
+  /** For a cursor: where each dataset stands, in `to`. */
+  readonly positions?: readonly Span[] | undefined;
+  /** Older receipts, in documents of their own that never change. Oldest first. */
+  readonly archives: readonly string[];
+  /** The receipts since then. */
+  readonly receipts: readonly Receipt[];
+}
+
+/** The newest receipts stay apart, so that a repeated activity still finds its own delivery's. */
+const RECEIPTS_KEPT_APART = 2;
+
+/** Joins the loads that one run made along a cursor, one after another. A stream would otherwise leave millions. */
+export function joinedByRun(receipts: readonly Receipt[]): Receipt[] {
+  const joined: Receipt[] = [];
+  for (const receipt of receipts) {
+    const [earlier, { input }] = [joined.at(-1), receipt];
+    const before = earlier?.run.id === receipt.run.id ? earlier.input : undefined;
+    if (!earlier || before?.kind !== 'cursor' || input.kind !== 'cursor' || before.repeats || input.repeats) {
+      joined.push(receipt);
+      continue;
+    }
+    const startOf = (span: Span): unknown => (before.spans.find(({ name }) => name === span.name) ?? span).from;
+    const total = (count: keyof Receipt['counts']): number => sum([earlier, receipt], ({ counts }) => counts[count]);
+    joined[joined.length - 1] = {
+      ...receipt,
+      input: { kind: 'cursor', spans: input.spans.map((span) => ({ ...span, from: startOf(span) })) },
+      counts: { read: total('read'), written: total('written'), rejected: total('rejected') },
+    };
+  }
+  return joined;
+}
+
+/** The checkpoint after one more load. An overwrite leaves nothing of what came before it. */
+export function folded(earlier: Checkpoint, receipt: Receipt): Checkpoint {
+  const next = { ...earlier, id: receipt.delivery, sequence: receipt.sequence };
+  const { input, published: _, ...lastOverwrite } = receipt;
+  if (receipt.mode === 'overwrite') return { ...next, lastOverwrite, archives: [], receipts: [receipt] };
+  const receipts = [...earlier.receipts, receipt];
+  return {
+    ...next,
+    positions: input.kind === 'cursor' && !input.repeats ? input.spans : earlier.positions,
+    receipts: [...joinedByRun(receipts.slice(0, -RECEIPTS_KEPT_APART)), ...receipts.slice(-RECEIPTS_KEPT_APART)],
+  };
+}

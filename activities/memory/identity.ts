@@ -1,0 +1,51 @@
+import type { Run, Target } from '../../workflows/definition/contract.js';
+import type { Mode } from '../../workflows/definition/job.js';
+import type { Receipt } from '../ledger/records.js';
+import type { Checkpoint, Owner } from './checkpoint.js';
+import type { Documents } from './documents.js';
+import type { Witness } from './witness.js';
+
+/** A load as memory sees it. Nothing here depends on a password, or on the order or spelling of the job's options. */
+export interface LoadIdentity extends Owner {
+  readonly run: Run;
+  readonly mode: Mode;
+  readonly hasCursor: boolean;
+  /** Something else empties the target, so its being empty says nothing. */
+  readonly isDrained: boolean;
+  /** What the `state` commands take: the job's file, or its name. */
+  readonly jobArgument: string;
+  readonly target: Target;
+  /** The one spelling of the part of the target that is loaded. */
+  readonly scope: string;
+  /** The target's lock, and its name among its marks. A cursor goes on from one dated table to the next, so it has them without dates. */
+  readonly series: { readonly lock: string; readonly name: string };
+  /** A digest of the value of each placeholder that can change which rows are loaded. */
+  readonly values: Readonly<Record<string, string>>;
+  /** Whether the step names a date, so that its text tells one night's load from the next's. */
+  readonly namesDate: boolean;
+  readonly digests: {
+    /** The table and partition. */
+    readonly place: string;
+    /** The source, without dates. */
+    readonly origin: string;
+    /** The columns and transforms, which make other rows of the same input. */
+    readonly recipe: string;
+    /** The source and transforms as they are written, without secrets. */
+    readonly edition: string;
+  };
+}
+
+/** What memory is kept in and held against. */
+export interface World<Table = unknown> {
+  readonly state: Documents;
+  readonly witness: Witness<Table>;
+  /** What `validate` learnt of the target. */
+  readonly table: Table;
+  /** What format 1 stored of this place or cursor. */
+  former(): Promise<Checkpoint[]>;
+  /** Whether a format 1 receipt of a query has this load's parameters. */
+  hasFormerKey(receipt: Receipt): boolean;
+}
+
+/** A lock without its server: `mysql://db:3306/shop/orders` gives `/shop/orders`. */
+export const pathOf = (url: string): string => url.replace(/^[a-z]+:\/\/[^/]*/, '');

@@ -1,0 +1,195 @@
+/** What the `state` commands do to memory. Each can be killed at any point and typed again. */
+import { PermanentError } from '../../workflows/definition/errors.js';
+import { sum } from '../../workflows/definition/units.js';
+import { mapConcurrently } from '../concurrency.js';
+import { freshId } from '../digest.js';
+import type { Receipt, Span } from '../ledger/records.js';
+import { revokeUnknown } from './admission.js';
+import { Book, ownerKeyOf, stepKeyOf } from './book.js';
+import type { Checkpoint, Owner } from './checkpoint.js';
+import type { Documents } from './documents.js';
+import { pathOf } from './identity.js';
+import type { Kept, Memory } from './memory.js';
+import { StepNotes } from './stops.js';
+
+/** One checkpoint of a step. */
+export interface Holding {
+  readonly kept: Kept;
+  /** The state store's book for it. */
+  readonly book: Book;
+  /** Present if its target has been looked at. */
+  readonly view?: Memory | undefined;
+}
+
+/** All that a step remembers, oldest first. `views` add what only a target's mark or format 1 has. */
+export async function holdingsOf(state: Documents, owner: Owner, views: readonly Memory[]): Promise<Holding[]> {
+  const stepKey = stepKeyOf(owner);
+  const holdings = new Map<string, Holding>();
+  for (const view of views) {
+    for (const kept of [view.own ?? [], view.others]
+      .flat()
+      .filter(({ checkpoint }) => stepKeyOf(checkpoint) === stepKey)) {
+      const checkpoint = { ...kept.checkpoint, target: { ...kept.checkpoint.target, ids: view.targetIds } };
+      const key = [view.books.state.name, ownerKeyOf(checkpoint), view.targetIds[0]].join(' ');
+      holdings.set(key, { kept: { ...kept, checkpoint }, book: view.books.state, view });
+    }
+  }
+  const seen = [...holdings.values()];
+  await mapConcurrently(await new StepNotes(state, owner).books(), async (name) => {
+    const book = await Book.open(state, name, 'state');
+    for (const entry of book.heads.filter((head) => head.stepKey === stepKey)) {
+      const checkpoint = await book.read(entry);
+      const isSeen = seen.some(
+        (one) =>
+          one.book.name === name &&
+          ownerKeyOf(one.kept.checkpoint) === entry.ownerKey &&
+          (one.kept.name === entry.name || checkpoint.target.ids.some((id) => one.view?.targetIds.includes(id))),
+      );
+      if (!isSeen) holdings.set(`${name} ${entry.name}`, { kept: { checkpoint, book, name: entry.name }, book });
+    }
+  });
+  return [...holdings.values()].sort((a, b) => a.kept.checkpoint.sequence - b.kept.checkpoint.sequence);
+}
+
+/** Stores a changed checkpoint. It keeps the id of the mark, so the target still agrees with it until the next load. */
+async function revise(
+  { kept, book }: Holding,
+  changes: Partial<Checkpoint> & Pick<Checkpoint, 'receipts'>,
+): Promise<void> {
+  const id = freshId();
+  const revised = { ...kept.checkpoint, ...changes, id, revision: id, archives: [] };
+  const own = book.heads.filter(({ ownerKey }) => ownerKey === ownerKeyOf(revised));
+  const sequence = Math.max(kept.checkpoint.sequence, ...own.map((head) => head.sequence)) + 1;
+  await new StepNotes(book.documents, revised).addBook(book.name);
+  await book.write(await book.compacted({ ...revised, sequence }));
+  if (kept.book === book && kept.name !== undefined && ownerKeyOf(kept.checkpoint) === ownerKeyOf(revised))
+    await book.remove([kept.name]);
+}
+
+/** Takes the memory of a place from its target. Tells whether that changed anything. */
+export async function adopt(memory: Memory): Promise<boolean> {
+  const { mark, stored, identity } = memory;
+  const differs = mark !== undefined && mark.checkpoint.marked !== stored?.checkpoint.marked;
+  if (differs) {
+    const target = { ...mark.checkpoint.target, ids: memory.targetIds };
+    await memory.store({ ...mark.checkpoint, target, revision: freshId() }, mark.book);
+  }
+  const unrecorded = (await revokeUnknown(memory)).filter(({ entry }) => entry.ownerKey === ownerKeyOf(identity));
+  for (const { claim } of unrecorded) await memory.record(claim.receipt, false);
+  return differs || unrecorded.length > 0;
+}
+
+export interface Forgetting {
+  /** Only the loads of runs from this time on, in milliseconds. */
+  readonly since?: number | undefined;
+  /** Only the loads whose rows have left the target. */
+  readonly missing?: boolean | undefined;
+}
+
+export interface Loss {
+  readonly loads: number;
+  /** At most this many appended rows of those loads are still in the target, and would be loaded a second time. */
+  readonly rowsStillThere: number;
+  carryOut(): Promise<void>;
+}
+
+/** A cursor goes back to where its first forgotten load began, and so everything after that is forgotten too. */
+function rewound(
+  receipts: readonly Receipt[],
+  isForgotten: (receipt: Receipt) => boolean,
+): { kept: Receipt[]; positions: Span[] } {
+  const moves = ({ input }: Receipt): boolean => input.kind === 'cursor' && !input.repeats;
+  const index = receipts.findIndex((receipt) => moves(receipt) && isForgotten(receipt));
+  const first = receipts[index]?.input;
+  const spans = first?.kind === 'cursor' ? first.spans : [];
+  const positions = spans.flatMap((span) => (span.from === undefined ? [] : [{ ...span, to: span.from }]));
+  return { kept: receipts.slice(0, index === -1 ? undefined : index), positions };
+}
+
+async function rowsStillThere(
+  { view, kept }: Holding,
+  forgotten: readonly Receipt[],
+  views: readonly Memory[],
+): Promise<number> {
+  const gone = new Set(await view?.goneAmong(forgotten));
+  const standing = forgotten.filter(
+    (receipt) => receipt.mode === 'append' && !gone.has(receipt) && receipt.sequence >= (view?.replacedAt ?? 0),
+  );
+  const rows = sum(standing, ({ counts }) => counts.written);
+  // Another partition's rows cannot be counted apart, but its table's can.
+  const nearest = view ?? views.find(({ identity }) => pathOf(identity.target.lock) === kept.checkpoint.target.path);
+  if (
+    rows === 0 ||
+    !nearest ||
+    (nearest.identity.hasCursor && pathOf(nearest.identity.target.lock) !== kept.checkpoint.target.path)
+  )
+    return rows;
+  const { witness, table } = nearest.world;
+  return (await witness.rows?.(table, view && !view.identity.hasCursor ? 'scope' : 'table', rows)) ?? rows;
+}
+
+export async function planForgetting(
+  holding: Holding,
+  { since, missing }: Forgetting,
+  views: readonly Memory[],
+): Promise<Loss> {
+  const { kept, view } = holding;
+  const receipts = await kept.book.receiptsOf(kept.checkpoint);
+  const gone = new Set(missing ? await view?.goneAmong(receipts) : []);
+  const isForgotten = (receipt: Receipt): boolean =>
+    missing ? gone.has(receipt) : Date.parse(receipt.run.time) >= (since ?? -Infinity);
+  if (!receipts.some(isForgotten)) return { loads: 0, rowsStillThere: 0, carryOut: async () => {} };
+
+  let changes: Pick<Checkpoint, 'receipts' | 'positions'>;
+  if (kept.checkpoint.positions) {
+    const back = rewound(receipts, isForgotten);
+    const isAll = back.kept.length === 0;
+    const movesBack = back.kept.length < receipts.length;
+    changes = {
+      receipts: back.kept,
+      positions: !movesBack ? kept.checkpoint.positions : isAll && since === undefined ? [] : back.positions,
+    };
+  } else {
+    // The next overwrite of a folder still has to know which files to remove.
+    const emptied = (receipt: Receipt): Receipt[] =>
+      receipt.mode === 'overwrite' ? [{ ...receipt, input: { kind: 'files', files: [] } }] : [];
+    changes = { receipts: receipts.flatMap((receipt) => (isForgotten(receipt) ? emptied(receipt) : [receipt])) };
+  }
+  const remaining = new Set(changes.receipts);
+  const forgotten = receipts.filter((receipt) => !remaining.has(receipt));
+  return {
+    loads: forgotten.length,
+    rowsStillThere: await rowsStillThere(holding, forgotten, views),
+    carryOut: () => revise(holding, changes),
+  };
+}
+
+/** Gives a checkpoint to a step's new name. `present` is what the new name already has of the same place. */
+export async function move(
+  holding: Holding,
+  to: Pick<Owner, 'job' | 'step'>,
+  present: Holding | undefined,
+): Promise<boolean> {
+  const { book, checkpoint } = holding.kept;
+  const moved = await book.receiptsOf(checkpoint);
+  if (moved.length === 0) return false;
+  const own = present?.kept.checkpoint;
+  const known = present ? await present.kept.book.receiptsOf(present.kept.checkpoint) : [];
+  const deliveries = new Set(known.map(({ delivery }) => delivery));
+  const added = moved.filter(({ delivery }) => !deliveries.has(delivery));
+  if (own?.positions?.length && added.length > 0) {
+    throw new PermanentError(
+      `${to.job} already has a cursor of its own for ${own.target.description}. Drop that first, with loadline state forget.`,
+    );
+  }
+  await revise(holding, {
+    ...to,
+    marked: own?.marked,
+    positions: own?.positions?.length ? own.positions : checkpoint.positions,
+    lastOverwrite: own?.lastOverwrite ?? checkpoint.lastOverwrite,
+    receipts: [...known, ...added].sort((a, b) => a.sequence - b.sequence),
+  });
+  // The old name keeps an empty checkpoint, or its mark in the target would speak for it.
+  await revise(holding, { receipts: [], positions: undefined, lastOverwrite: undefined });
+  return true;
+}

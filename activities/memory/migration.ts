@@ -1,0 +1,123 @@
+/**
+ * Reads what format 1 stored, for a step that has no checkpoint of its place yet:
+ *
+ * receipts/<lock>/<sequence>.<mode>.<scope>.<step>.<delivery>
+ * cursors/<cursor>/<sequence>.<mode>.<scope>.<step>.<delivery>
+ *
+ * Nothing is written or removed here. The next load to land stores the result with its own receipt, so the migration can
+ * be killed at any point, and any number of workers can run it at once.
+ */
+import type { Counts, Run, Target } from '../../workflows/definition/contract.js';
+import type { Load, Mode } from '../../workflows/definition/job.js';
+import { mapConcurrently } from '../concurrency.js';
+import { digest } from '../digest.js';
+import type { Input, PinnedFile, Receipt, Span } from '../ledger/records.js';
+import { filePaths, readDocument } from '../stores/files.js';
+import { baseName, isHidden, join, type Place } from '../stores/store.js';
+import { type Checkpoint, folded } from './checkpoint.js';
+import { wasDated } from './dates.js';
+import { type LoadIdentity, pathOf } from './identity.js';
+
+const WHOLE_TABLE = 'all';
+
+export type FormerInput =
+  | { readonly kind: 'files'; readonly files: readonly PinnedFile[] }
+  | { readonly kind: 'cursor'; readonly from?: unknown; readonly to: unknown }
+  | { readonly kind: 'unpinned'; readonly key: string };
+
+interface FormerReceipt {
+  readonly delivery: string;
+  readonly sequence: number;
+  readonly load: string;
+  readonly run: Run;
+  readonly job: string;
+  readonly step: string;
+  readonly target: Target;
+  readonly mode: Mode;
+  readonly input: FormerInput;
+  readonly counts: Counts;
+  readonly landedAt: string;
+  readonly published?: readonly string[] | undefined;
+}
+
+/** A topic had one position, with its offsets. A database had a value for each table, by the end of the table's name. */
+function spansOf(from: unknown, to: unknown): Span[] {
+  if ('offsets' in (to as object)) return [{ name: '', ids: [], from, to }];
+  const earlier = (from ?? {}) as Record<string, string>;
+  return Object.entries(to as Record<string, string>).map(([name, value]) => ({
+    name,
+    ids: [],
+    from: earlier[name] === undefined ? undefined : { value: earlier[name] },
+    to: { value },
+  }));
+}
+
+/** It also takes a present input, since a delivery that is being finished may be of either format. */
+export function migratedInput(input: FormerInput | Input): Input {
+  if (input.kind === 'unpinned') return { kind: 'query', values: {}, formerKey: input.key };
+  if (input.kind === 'cursor' && !('spans' in input)) return { kind: 'cursor', spans: spansOf(input.from, input.to) };
+  return input;
+}
+
+export function migratedRun({ id, time, command }: Run): Receipt['run'] {
+  const due = Date.parse(time);
+  return { id, time, command, slot: wasDated(time) ? { start: due, end: due + 1, due } : undefined };
+}
+
+function checkpointsOf(receipts: readonly FormerReceipt[], identity: LoadIdentity): Checkpoint[] {
+  const checkpoints = new Map<string, Checkpoint>();
+  for (const former of receipts) {
+    const { delivery, sequence, load, mode, counts, job, step, target } = former;
+    const receipt: Receipt = {
+      ...{ delivery, sequence, load, mode, counts },
+      run: migratedRun(former.run),
+      input: migratedInput(former.input),
+      readAt: Date.parse(former.landedAt),
+      digests:
+        target.lock === identity.target.lock && target.scope === identity.target.scope
+          ? { place: identity.digests.place }
+          : {},
+      published: former.published?.map((path) => baseName(path)),
+    };
+    const key = digest([job, step]);
+    const where = { ids: [identity.series.lock], path: pathOf(target.lock), description: target.description };
+    const earlier = checkpoints.get(key) ?? { job, step, id: '', sequence: 0, archives: [], receipts: [] };
+    // Folding copies the list, so it is given only this receipt, and the others are kept here.
+    const next = folded({ ...earlier, target: where, receipts: [] }, receipt);
+    const all = mode === 'overwrite' ? [] : (earlier.receipts as Receipt[]);
+    all.push(receipt);
+    checkpoints.set(key, { ...next, receipts: all });
+  }
+  return [...checkpoints.values()];
+}
+
+/** Format 1 knew a cursor by its step, its column or topic, and its target as that resolves on this date. */
+export const FORMER_CURSOR_TIME = '2000-01-01T00:00:00Z';
+
+export function formerCursor({ job, step }: LoadIdentity, from: Load['from'], undatedLock: string): string {
+  const column = 'incremental' in from ? from.incremental?.column.toLowerCase() : undefined;
+  return digest([job, step, `${from.type} ${'topic' in from ? from.topic : column}`, undatedLock]);
+}
+
+export async function formerCheckpoints(
+  { store, root }: Place,
+  identity: LoadIdentity,
+  cursor: string | undefined,
+): Promise<Checkpoint[]> {
+  const { lock, scope } = identity.target;
+  const folder = cursor ? join(root, 'cursors', cursor) : join(root, 'receipts', digest(lock));
+  const entries = (await filePaths(store, folder))
+    .filter((path) => !isHidden(path))
+    .sort()
+    .map((path) => ({ path, parts: baseName(path).split('.') }));
+  const own = scope === '' ? WHOLE_TABLE : digest(scope);
+  const replaced = entries.findLastIndex(
+    ({ parts: [, mode, part] }) => mode === 'overwrite' && (part === own || part === WHOLE_TABLE),
+  );
+  const standing = entries.slice(Math.max(0, replaced)).filter(({ parts: [, , part] }) => cursor || part === own);
+  const receipts = await mapConcurrently(standing, ({ path }) => readDocument<FormerReceipt>(store, path));
+  return checkpointsOf(
+    receipts.filter((receipt) => receipt !== undefined),
+    identity,
+  );
+}

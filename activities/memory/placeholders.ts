@@ -1,0 +1,39 @@
+/** Two runs of one job differ only by their placeholders. Where those come out the same, they ask for the same load. */
+import type { StepSpec } from '../../workflows/definition/contract.js';
+import { load, statement } from '../../workflows/definition/job.js';
+import { mapStrings } from '../../workflows/definition/roles.js';
+import { placeholdersIn, substitute, type TemplateScope } from '../../workflows/definition/templates.js';
+import { datesIn } from './dates.js';
+
+/** These say how to reach a server and not which rows are meant. A server is known by its own ids. */
+const ADDRESS_OPTIONS = new Set<unknown>(['host', 'port', 'user']);
+
+/** The texts of a step, or of some of its sections such as `from`, but for its secrets and addresses. */
+export function textsOf({ kind, definition }: StepSpec, sections?: readonly string[]): string[] {
+  const texts: string[] = [];
+  mapStrings(kind === 'load' ? load : statement, definition, (text, role, path) => {
+    const isWanted = sections?.includes(String(path[0])) ?? true;
+    if (isWanted && role !== 'secret' && !ADDRESS_OPTIONS.has(path.at(-1))) texts.push(text);
+  });
+  return texts;
+}
+
+export const placeholdersOf = (spec: StepSpec, sections?: readonly string[]): string[] => [
+  ...new Set(textsOf(spec, sections).flatMap(placeholdersIn)),
+];
+
+/** The environment is left out unless `env` is given. */
+export function valuesOf(
+  placeholders: readonly string[],
+  { params, timezone }: StepSpec,
+  scope: Pick<TemplateScope, 'time' | 'ignoresSeconds'> & Partial<Pick<TemplateScope, 'env'>>,
+): string[] {
+  return placeholders.map((placeholder) => substitute(placeholder, { params, timezone, env: () => '', ...scope }));
+}
+
+/** Whether a step's text tells one night's load from the next's: by a macro, or by a date that a scheduler filled in. */
+export function namesDate(spec: StepSpec): boolean {
+  return [...textsOf(spec), ...Object.values(spec.params)].some(
+    (text) => text.includes('@[{') || datesIn(text).length > 0,
+  );
+}

@@ -1,0 +1,133 @@
+/** When memory and the world disagree, the load stops, and a person says what was meant. */
+import type { StepRef } from '../../workflows/definition/contract.js';
+import { PermanentError } from '../../workflows/definition/errors.js';
+import { mapConcurrently } from '../concurrency.js';
+import { digest } from '../digest.js';
+import { stepKeyOf } from './book.js';
+import type { Owner } from './checkpoint.js';
+import type { Documents } from './documents.js';
+
+export interface Remedy {
+  /** Completes "If …". */
+  readonly when: string;
+  /** A `state` command up to its job, such as `accept` or `move old-name`; or `again`, for running with `--again`. */
+  readonly command: string;
+  readonly flags?: string | undefined;
+}
+
+export interface Disagreement {
+  /** JSON that is the same each time that this very disagreement is found, and for no other. `accept` remembers it. */
+  readonly key: unknown;
+  /** Where it is about several things, such as files: `accept` then remembers each by itself. */
+  readonly items?: readonly unknown[] | undefined;
+  /** Whole sentences that say what differs. */
+  readonly what: string;
+  readonly remedies: readonly Remedy[];
+}
+
+export const canAccept = ({ remedies }: Disagreement): boolean => remedies.some(({ command }) => command === 'accept');
+
+const quoted = (word: string): string =>
+  /^[\p{L}\p{N}_./-]+$/u.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+
+/** `job` is what the `state` commands take: the job's file, or its name. */
+export function explainDisagreement({ what, remedies }: Disagreement, job: string, step: string | undefined): string {
+  const lines = remedies.map(({ when, command, flags }) => {
+    if (command === 'again') return `If ${when}: run it with --again`;
+    const words = [command, quoted(job), step && `--step ${step}`, flags];
+    return `If ${when}: loadline state ${words.filter(Boolean).join(' ')}`;
+  });
+  return [what, ...lines].join('\n');
+}
+
+export class Stop extends PermanentError {
+  constructor(
+    message: string,
+    readonly disagreement: Disagreement,
+  ) {
+    super(message);
+  }
+}
+
+/** A stop as it is kept for the `state` commands, which may be typed without the run's date and parameters. */
+export interface RecordedStop {
+  readonly name: string;
+  readonly ref: StepRef;
+  readonly disagreement: Disagreement;
+}
+
+/**
+ * What is kept for a step besides its checkpoints:
+ *
+ * <job>.stops/<step>.<book>.<key>     a stop that nobody has answered
+ * <step>.accepted/<key>               a disagreement that was meant
+ * <step>.books/<book>                 each book in which it has a checkpoint
+ */
+export class StepNotes {
+  readonly #step: string;
+  readonly #stops: string;
+
+  constructor(
+    private readonly state: Documents,
+    owner: Owner,
+  ) {
+    this.#step = stepKeyOf(owner);
+    this.#stops = stopsFolder(owner.job);
+  }
+
+  async isAccepted(disagreement: Disagreement): Promise<boolean> {
+    if (!canAccept(disagreement)) return false;
+    return (await this.state.get(`${this.#step}.accepted`, digest(disagreement.key))) !== undefined;
+  }
+
+  /** Gives a test of whether one item of a disagreement has been accepted. */
+  async accepted(): Promise<(item: unknown) => boolean> {
+    const names = new Set(await this.state.names(`${this.#step}.accepted`));
+    return (item) => names.has(digest(item));
+  }
+
+  async accept({ key, items = [key] }: Disagreement): Promise<void> {
+    await mapConcurrently(items, (item) => this.state.put(`${this.#step}.accepted`, digest(item), true));
+  }
+
+  /** A place has one stop at a time: the last that was found. */
+  async recordStop(book: string, { step, run }: StepRef, disagreement: Disagreement): Promise<void> {
+    await this.clearStops(book);
+    await this.state.put(this.#stops, `${this.#step}.${book}.${digest(disagreement.key)}`, {
+      ref: { step, run },
+      disagreement,
+    });
+  }
+
+  async clearStops(book: string): Promise<void> {
+    const names = (await this.state.names(this.#stops)).filter((name) => name.startsWith(`${this.#step}.${book}.`));
+    if (names.length > 0) await this.state.remove(this.#stops, names);
+  }
+
+  addBook(book: string): Promise<void> {
+    return this.state.put(`${this.#step}.books`, book, true);
+  }
+
+  books(): Promise<string[]> {
+    return this.state.names(`${this.#step}.books`);
+  }
+
+  /** For a renamed step: what its old name accepted still holds. */
+  async inherit(former: StepNotes): Promise<void> {
+    for (const key of await this.state.names(`${former.#step}.accepted`))
+      await this.state.put(`${this.#step}.accepted`, key, true);
+  }
+}
+
+const stopsFolder = (job: string): string => `${digest(job)}.stops`;
+
+export async function recordedStops(state: Documents, job: string): Promise<RecordedStop[]> {
+  const found = await mapConcurrently((await state.names(stopsFolder(job))).sort(), async (name) => {
+    const stop = await state.get<Omit<RecordedStop, 'name'>>(stopsFolder(job), name);
+    return stop ? [{ ...stop, name }] : [];
+  });
+  return found.flat();
+}
+
+export const clearStop = (state: Documents, { ref, name }: RecordedStop): Promise<void> =>
+  state.remove(stopsFolder(ref.step.spec.job), [name]);

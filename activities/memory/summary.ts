@@ -1,0 +1,84 @@
+/** What `loadline state` shows. */
+import { sum } from '../../workflows/definition/units.js';
+import { mapConcurrently } from '../concurrency.js';
+import type { Memory } from './memory.js';
+import type { Holding } from './mending.js';
+import { type Disagreement, Stop } from './stops.js';
+
+/** What a step remembers of one place, or of one cursor. */
+export interface PlaceMemory {
+  readonly target: string;
+  readonly per?: Readonly<Record<string, string>> | undefined;
+  readonly loads: number;
+  readonly rows: number;
+  readonly files: number;
+  readonly slots: number;
+  readonly lastRun: string | undefined;
+  readonly cursors: readonly { readonly dataset: string; readonly position: unknown }[];
+}
+
+export interface StepMemory {
+  readonly step: string;
+  /** The place that a run now would load, and whether it agrees with memory. With no mark, memory is `trusted`. */
+  readonly target?: { readonly description: string; readonly status: 'agrees' | 'trusted' | 'disagrees' } | undefined;
+  /** Oldest first. */
+  readonly places: readonly PlaceMemory[];
+  /** What stops the step, with the remedies. */
+  readonly stops: readonly string[];
+}
+
+/** A position holds more than people care for. */
+const gist = (position: unknown): unknown => {
+  const { value, offsets } = position as { value?: unknown; offsets?: unknown };
+  return value ?? offsets ?? position;
+};
+
+async function placeOf({ kept: { book, checkpoint }, view }: Holding): Promise<PlaceMemory> {
+  const receipts = (await book.receiptsOf(checkpoint)).filter(({ sequence }) => sequence >= (view?.replacedAt ?? 0));
+  return {
+    target: checkpoint.target.description,
+    per: checkpoint.per,
+    loads: receipts.length,
+    rows: sum(receipts, ({ counts }) => counts.written),
+    files: sum(receipts, ({ input }) => (input.kind === 'files' ? input.files.length : 0)),
+    slots: new Set(receipts.flatMap(({ run }) => run.slot?.start ?? [])).size,
+    lastRun: receipts.at(-1)?.run.id,
+    cursors: (checkpoint.positions ?? []).flatMap(({ name, to, isRetired }) =>
+      isRetired || to === undefined ? [] : [{ dataset: name, position: gist(to) }],
+    ),
+  };
+}
+
+async function disagreementIn(memory: Memory): Promise<Disagreement | undefined> {
+  if (memory.identity.mode === 'overwrite') return undefined;
+  try {
+    await memory.requireKnownMark();
+    await memory.requireStillThere(await memory.receipts());
+    return undefined;
+  } catch (error) {
+    if (error instanceof Stop) return error.disagreement;
+    throw error;
+  }
+}
+
+export async function summarise(
+  step: string,
+  holdings: readonly Holding[],
+  present: Memory | undefined,
+  recorded: readonly Disagreement[],
+): Promise<StepMemory> {
+  const places = (await mapConcurrently(holdings, placeOf)).filter(({ loads }) => loads > 0);
+  if (!present) return { step, places, stops: [] };
+  const found = await disagreementIn(present);
+  // An account that may read marks but not write them leaves loads without one.
+  const lacksMark = !present.books.marks || (present.own !== undefined && !present.mark);
+  return {
+    step,
+    target: {
+      description: present.identity.target.description,
+      status: found ? 'disagrees' : lacksMark ? 'trusted' : 'agrees',
+    },
+    places,
+    stops: [...new Set([...recorded, found ?? []].flat().map((disagreement) => present.explain(disagreement)))],
+  };
+}

@@ -1,0 +1,135 @@
+import { type Command, Option } from 'commander';
+import type { PlaceMemory, StepMemory } from '../../activities/memory/summary.js';
+import { counted } from '../../workflows/definition/units.js';
+import type { Job } from '../jobs/compile.js';
+import type { JobState, StateOptions } from '../state.js';
+import { DATE_FLAG, isFileName, type JobFlags, jobFrom, withJobFlags } from './options.js';
+import { print, printable, printJson, say } from './output.js';
+
+const PLACES_SHOWN = 10;
+
+const VERDICTS = {
+  agrees: 'agrees with memory',
+  disagrees: 'disagrees with memory',
+  trusted: 'has no mark of this step, so memory is trusted',
+} as const;
+
+type Flags = JobFlags & StateOptions;
+
+async function withState<Result>(
+  nameOrFile: string,
+  flags: Flags,
+  work: (state: JobState, job: Job | undefined) => Promise<Result>,
+): Promise<Result> {
+  const job = isFileName(nameOrFile) ? await jobFrom(nameOrFile, flags) : undefined;
+  const [{ readDeployment }, { JobState }] = await Promise.all([
+    import('../../worker/deployment.js'),
+    import('../state.js'),
+  ]);
+  return JobState.open(await readDeployment(), job ?? nameOrFile, flags, (state) => work(state, job));
+}
+
+function placeLines({ target, per, loads, rows, files, slots, lastRun, cursors }: PlaceMemory): string[] {
+  const values = Object.entries(per ?? {}).map(([name, value]) => ` for ${name}=${value}`);
+  const counts = [
+    counted(loads, 'load'),
+    counted(rows, 'row'),
+    files && counted(files, 'file'),
+    slots && counted(slots, 'slot'),
+  ];
+  return [
+    `${target}${values.join('')}: ${counts.filter(Boolean).join(', ')}; last by ${lastRun}`,
+    ...cursors.map(
+      ({ dataset, position }) =>
+        `  ${dataset} is at ${typeof position === 'string' ? position : JSON.stringify(position)}`,
+    ),
+  ];
+}
+
+function stepLines({ step, target, places, stops }: StepMemory): string[] {
+  const lines = [
+    ...(places.length === 0 ? ['Nothing has been loaded.'] : []),
+    ...(places.length > PLACES_SHOWN
+      ? [`${counted(places.length - PLACES_SHOWN, 'earlier place')}, which --json lists`]
+      : []),
+    ...places.slice(-PLACES_SHOWN).flatMap(placeLines),
+    ...(target ? [`${target.description} ${VERDICTS[target.status]}.`] : []),
+    ...stops.flatMap((stop) => stop.split('\n')),
+  ];
+  return [step, ...lines.map((line) => `    ${printable(line)}`)];
+}
+
+export function addStateCommands(program: Command): void {
+  const state = program.command('state').description('show or mend what a job remembers of its loads');
+  const add = (name: string, description: string): Command =>
+    withJobFlags(state.command(name, { isDefault: name === 'show' }))
+      .description(description)
+      .option('--step <name>', 'only this step')
+      .option(DATE_FLAG[0], "look at this date's partition (default: that of a run now)");
+  const job = ['<job>', "the job's file, or its name if a run of it has stopped"] as const;
+  const tell = (flags: Flags, result: object, words: string): Promise<void> | void =>
+    flags.json ? printJson(result) : say(words);
+
+  add('show', 'what each step remembers, and whether its target agrees')
+    .argument(...job)
+    .action(async (file: string, flags: Flags) => {
+      const steps = await withState(file, flags, (opened) => opened.describe());
+      await (flags.json ? printJson(steps) : print(steps.flatMap(stepLines).join('\n')));
+    });
+
+  add('accept', 'the change was meant: keep the memory and go on')
+    .argument(...job)
+    .action(async (file: string, flags: Flags, command: Command) => {
+      const accepted = await withState(file, flags, (opened) => opened.accept());
+      if (accepted.length === 0)
+        command.error(`There is nothing to accept. See what is remembered with: loadline state ${file}`);
+      await tell(
+        flags,
+        { accepted },
+        [...accepted.map((what) => `Accepted: ${printable(what)}`), 'Run the job again.'].join('\n'),
+      );
+    });
+
+  add('adopt', "the state store was lost or restored: take the memory from the target's mark")
+    .argument(...job)
+    .action(async (file: string, flags: Flags) => {
+      const adopted = await withState(file, flags, (opened) => opened.adopt());
+      const words = adopted.map((target) => `Took the memory of ${printable(target)} from its mark.`);
+      await tell(flags, { adopted }, words.join('\n') || 'The target has no mark that memory lacks.');
+    });
+
+  add('forget', 'load it all again, or from a date on')
+    .argument(...job)
+    .option('--since <date>', 'only the loads of this date or time, and later ones')
+    .addOption(new Option('--missing', 'only the loads whose rows have left the target').conflicts('since'))
+    .option('--allow-duplicates', 'even if rows of those loads are still in the target')
+    .action(
+      async (
+        file: string,
+        flags: Flags & { since?: string; missing?: boolean; allowDuplicates?: boolean },
+        command: Command,
+      ) => {
+        const { parseTime } = await import('../jobs/run-time.js');
+        const forgotten = await withState(file, flags, (opened, compiled) => {
+          if (flags.since !== undefined && !compiled) command.error("--since needs the job's file, for its time zone.");
+          const since =
+            flags.since === undefined ? undefined : parseTime(flags.since, compiled?.head.timezone).time.toMillis();
+          return opened.forget({ ...flags, since });
+        });
+        await tell(flags, { forgotten }, `Forgot ${counted(forgotten, 'load')}.`);
+      },
+    );
+
+  add('move', 'the job or a step was renamed: give it the memory of its old name')
+    .argument('<old>', "the job's old name, or JOB/STEP for a step's")
+    .argument(...job)
+    .action(async (old: string, file: string, flags: Flags, command: Command) => {
+      const moved = await withState(file, flags, (opened) => opened.move(old));
+      if (moved === 0) command.error(`Nothing is remembered under the name ${old}.`);
+      await tell(
+        flags,
+        { moved },
+        `Moved the memory of ${counted(moved, 'place')}. If ${old} has a schedule, delete it: loadline schedule delete ${old.split('/')[0]}`,
+      );
+    });
+}

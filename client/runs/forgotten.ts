@@ -1,0 +1,53 @@
+/** Temporal forgets a run after its namespace's retention. The state store still has how it ended. */
+import { type RunReceipt, RunReceipts } from '../../activities/memory/runs.js';
+import type { JobInput } from '../../workflows/definition/contract.js';
+import { InvalidJobError } from '../jobs/problems.js';
+import { locally, openSettingsState } from '../local-attempt.js';
+import type { Session } from '../session.js';
+import { noSuchRun, type RunStatus } from './status.js';
+
+async function receiptOf(
+  { deployment }: Session,
+  run: string,
+  config: string | undefined,
+): Promise<{ job: string; receipt: RunReceipt }> {
+  const found = await locally(deployment, async (attempt) =>
+    RunReceipts.find(await openSettingsState(attempt, config), run),
+  );
+  if (!found) throw noSuchRun(run);
+  return found;
+}
+
+export async function forgottenStatus(session: Session, run: string, config: string | undefined): Promise<RunStatus> {
+  const { job, receipt } = await receiptOf(session, run, config);
+  const { time, succeeded, steps, details } = receipt;
+  const instant = (millis: number | undefined): string =>
+    millis === undefined ? time : new Date(millis).toISOString();
+  return {
+    run,
+    job,
+    status: succeeded ? 'completed' : details?.wasCancelled ? 'cancelled' : 'failed',
+    url: undefined,
+    time,
+    startedAt: instant(details?.run.startedAt),
+    endedAt: instant(details?.endedAt),
+    error: details?.error,
+    steps,
+  };
+}
+
+/** What to start a forgotten run again with, or nothing if it completed. */
+export async function forgottenInput(
+  session: Session,
+  id: string,
+  config: string | undefined,
+): Promise<JobInput | undefined> {
+  const { succeeded, time, steps, details } = (await receiptOf(session, id, config)).receipt;
+  if (succeeded) return undefined;
+  if (!details?.job)
+    throw new InvalidJobError(
+      `Temporal has forgotten ${id}, and its job was not kept. Run it anew: loadline run JOB --date ${time}`,
+    );
+  const { id: _, ...run } = details.run;
+  return { job: details.job, run, done: steps, searchable: await session.isSearchable() };
+}

@@ -1,0 +1,26 @@
+import type { WorkflowIdConflictPolicy } from '@temporalio/client';
+import { type JobInput, WORKFLOW_VERSION } from '../../workflows/definition/contract.js';
+import { jobPresentation } from '../../workflows/definition/presentation.js';
+import type { Session } from '../session.js';
+
+/** Of the steps under `done`, only the completed ones are not run again. */
+export async function startWorkflow(
+  { client }: Session,
+  type: 'job' | 'backfill',
+  id: string,
+  input: JobInput,
+  queue: string,
+  ifRunning: WorkflowIdConflictPolicy = 'FAIL',
+): Promise<void> {
+  const { memo, ...presentation } = jobPresentation(input);
+  const done = Object.entries(input.done ?? {}).filter(([, { status }]) => status === 'completed');
+  await client.workflow.start(type, {
+    workflowId: id,
+    taskQueue: queue,
+    args: [{ ...input, done: Object.fromEntries(done) }],
+    memo: { ...memo, command: input.run.command, version: WORKFLOW_VERSION },
+    workflowIdConflictPolicy: ifRunning,
+    ...presentation,
+    ...(type === 'backfill' && { staticSummary: `Backfill of ${presentation.staticSummary}` }),
+  });
+}

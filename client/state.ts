@@ -1,0 +1,258 @@
+/** The `state` commands: what a job's steps remember, and a person's answers when that and the world disagree. */
+import type { Attempt } from '../activities/attempt.js';
+import { isPermanent } from '../activities/failures.js';
+import { Ledger } from '../activities/ledger/ledger.js';
+import type { State } from '../activities/ledger/state.js';
+import { ownerKeyOf } from '../activities/memory/book.js';
+import type { Documents } from '../activities/memory/documents.js';
+import type { Memory } from '../activities/memory/memory.js';
+import { adopt, type Forgetting, holdingsOf, move, planForgetting } from '../activities/memory/mending.js';
+import { Planning } from '../activities/memory/recall.js';
+import { RunReceipts } from '../activities/memory/runs.js';
+import { canAccept, clearStop, type RecordedStop, recordedStops, StepNotes, Stop } from '../activities/memory/stops.js';
+import { type StepMemory, summarise } from '../activities/memory/summary.js';
+import { openRun } from '../activities/runs/lifecycle.js';
+import { openLoadStep } from '../activities/steps/load-step.js';
+import { planRequest } from '../activities/steps/plan.js';
+import { memoryIn, openMemory, scopeOf } from '../activities/steps/remember.js';
+import { openScope } from '../activities/steps/scope.js';
+import type { Deployment } from '../worker/deployment.js';
+import type { StepRef } from '../workflows/definition/contract.js';
+import { formatCount, sum } from '../workflows/definition/units.js';
+import type { Job } from './jobs/compile.js';
+import { didYouMean, InvalidJobError } from './jobs/problems.js';
+import { timeOfRun } from './jobs/run-time.js';
+import { sealJob } from './jobs/seal.js';
+import { locally, openSettingsState } from './local-attempt.js';
+
+export interface StateOptions {
+  readonly step?: string | undefined;
+  /** Chooses the partition to look at. By default, that of a run now, and those at which a load has stopped. */
+  readonly date?: string | Date | undefined;
+  /** For a job that is given by its name: the settings that name the state store. By default, the nearest. */
+  readonly config?: string | undefined;
+}
+
+export interface ForgetOptions extends StateOptions, Forgetting {
+  readonly allowDuplicates?: boolean | undefined;
+}
+
+/** A load step, with each of its places that is worth a look. */
+interface Subject {
+  readonly job: string;
+  readonly step: string;
+  readonly stops: readonly RecordedStop[];
+  readonly refs: readonly StepRef[];
+}
+
+/** What one `state` command works on. A job's name alone will do once a run of it has stopped. */
+export class JobState {
+  readonly #documents: Documents;
+
+  private constructor(
+    private readonly attempt: Attempt,
+    private readonly state: State,
+    private readonly subjects: readonly Subject[],
+    /** Parameters were given, so a cursor with `per` is meant only for their values. */
+    private readonly isNarrowed: boolean,
+  ) {
+    this.#documents = memoryIn(state);
+  }
+
+  static open<Result>(
+    deployment: Pick<Deployment, 'home' | 'key'>,
+    job: Job | string,
+    { step, date, config }: StateOptions,
+    work: (opened: JobState) => Promise<Result>,
+  ): Promise<Result> {
+    return locally(deployment, async (attempt) => {
+      const name = typeof job === 'string' ? job : job.name;
+      const { state, refs } =
+        typeof job === 'string'
+          ? { state: await openSettingsState(attempt, config), refs: [] }
+          : await refsOf(attempt, job, date);
+      const stops = await recordedStops(memoryIn(state), name);
+      const names = [...new Set([...refs, ...stops.map(({ ref }) => ref)].map((ref) => ref.step.spec.step))];
+      if (typeof job === 'string' && names.length === 0)
+        throw new InvalidJobError(
+          `No run of a job named ${job} has stopped in ${state.store.url(state.root)}. Give the job's file instead of its name.`,
+        );
+      if (step !== undefined && !names.includes(step))
+        throw new InvalidJobError(`${name} has no step ${step} that loads rows. ${didYouMean(step, names)}`);
+      const subjects = (step === undefined ? names : [step]).map((one): Subject => {
+        const own = stops.filter(({ ref }) => ref.step.spec.step === one);
+        return {
+          job: name,
+          step: one,
+          stops: own,
+          refs: [...own.map(({ ref }) => ref), ...refs.filter((ref) => ref.step.spec.step === one)],
+        };
+      });
+      return work(new JobState(attempt, state, subjects, typeof job === 'string' || job.head.overridden.length > 0));
+    });
+  }
+
+  async describe(): Promise<StepMemory[]> {
+    const steps: StepMemory[] = [];
+    for (const subject of this.subjects) {
+      const views = await this.#views(subject);
+      const stops = subject.stops.map(({ disagreement }) => disagreement);
+      steps.push(await summarise(subject.step, await holdingsOf(this.#documents, subject, views), views.at(-1), stops));
+    }
+    return steps;
+  }
+
+  /** Gives what was accepted: the stops that are on record, or else what a run now would stop at. */
+  async accept(): Promise<string[]> {
+    const accepted: string[] = [];
+    for (const subject of this.subjects) {
+      const notes = new StepNotes(this.#documents, subject);
+      const found =
+        subject.stops.length > 0 ? subject.stops.map(({ disagreement }) => disagreement) : await this.#foresee(subject);
+      for (const disagreement of found.filter(canAccept)) {
+        await notes.accept(disagreement);
+        accepted.push(disagreement.what);
+      }
+      for (const stop of subject.stops) if (canAccept(stop.disagreement)) await clearStop(this.#documents, stop);
+    }
+    return accepted;
+  }
+
+  /** Gives the places whose memory was taken from their marks. */
+  async adopt(): Promise<string[]> {
+    const adopted: string[] = [];
+    for (const subject of this.subjects) {
+      await this.#requireSettled(subject);
+      for (const ref of subject.refs) {
+        const memory = await this.#view(ref);
+        if (await adopt(memory)) adopted.push(memory.identity.target.description);
+      }
+      await this.#clearStops(subject, 'adopt');
+    }
+    return adopted;
+  }
+
+  /** Gives the number of loads that were forgotten. */
+  async forget(options: ForgetOptions): Promise<number> {
+    const losses = [];
+    for (const subject of this.subjects) {
+      await this.#requireSettled(subject);
+      const views = await this.#views(subject);
+      const values = new Set(views.map(({ identity }) => ownerKeyOf(identity)));
+      for (const holding of await holdingsOf(this.#documents, subject, views)) {
+        const { checkpoint } = holding.kept;
+        if (this.isNarrowed && checkpoint.per && !values.has(ownerKeyOf(checkpoint))) continue;
+        losses.push(await planForgetting(holding, options, views));
+      }
+    }
+    const rows = sum(losses, ({ rowsStillThere }) => rowsStillThere);
+    if (rows > 0 && !options.allowDuplicates) {
+      throw new InvalidJobError(
+        `Up to ${formatCount(rows)} of the rows that those loads appended are still in the target, and would be there twice if the source still has them. Remove them first, or pass --allow-duplicates.`,
+      );
+    }
+    const [first] = this.subjects;
+    if (first && !options.missing) await new RunReceipts(this.state, first.job).forget(options.since ?? 0);
+    for (const loss of losses) await loss.carryOut();
+    for (const subject of this.subjects) await this.#clearStops(subject, 'forget');
+    return sum(losses, ({ loads }) => loads);
+  }
+
+  /** `former` is a job's old name, or `JOB/STEP` for a step's. Gives the number of places and cursors that were moved. */
+  async move(former: string): Promise<number> {
+    const [job = '', step] = former.split('/');
+    if (step !== undefined && this.subjects.length > 1)
+      throw new InvalidJobError(`Say with --step which step ${former} has become.`);
+    let moved = 0;
+    for (const subject of this.subjects) {
+      const old = { job, step: step ?? subject.step };
+      if (old.job === subject.job && old.step === subject.step)
+        throw new InvalidJobError(`${former} is this job's own name. Give its old one.`);
+      await Promise.all([this.#requireSettled(subject), this.#requireSettled(old)]);
+      const views = await this.#views(subject);
+      const present = await holdingsOf(this.#documents, subject, views);
+      for (const holding of await holdingsOf(this.#documents, old, views)) {
+        const { per, target } = holding.kept.checkpoint;
+        const own = present.find(
+          ({ book, kept: { checkpoint } }) =>
+            book.name === holding.book.name &&
+            ownerKeyOf(checkpoint) === ownerKeyOf({ ...subject, per }) &&
+            checkpoint.target.ids.some((id) => target.ids.includes(id)),
+        );
+        if (await move(holding, { job: subject.job, step: subject.step }, own)) moved++;
+      }
+      await new StepNotes(this.#documents, subject).inherit(new StepNotes(this.#documents, old));
+      await this.#clearStops(subject, 'move');
+    }
+    const name = this.subjects[0]?.job ?? job;
+    if (name !== job) await new RunReceipts(this.state, name).inherit(new RunReceipts(this.state, job));
+    return moved;
+  }
+
+  async #view(ref: StepRef): Promise<Memory> {
+    const step = await openLoadStep(this.attempt, ref);
+    const table = await step.sink.validate();
+    return openMemory(step, scopeOf(step.sink, table), table);
+  }
+
+  /** A target that has been dropped must not keep its memory from being shown or forgotten. */
+  async #views({ refs }: Subject): Promise<Memory[]> {
+    const views: Memory[] = [];
+    for (const ref of refs) {
+      views.push(
+        await this.#view(ref).catch(async (error: unknown) => {
+          if (!isPermanent(error)) throw error;
+          const step = await openLoadStep(this.attempt, ref);
+          return openMemory(step, step.sink.target.scope);
+        }),
+      );
+    }
+    return views;
+  }
+
+  async #foresee({ refs: [ref] }: Subject): Promise<Stop['disagreement'][]> {
+    if (!ref) return [];
+    const [step, memory] = [await openLoadStep(this.attempt, ref), await this.#view(ref)];
+    const planning = new Planning(memory);
+    try {
+      await (await step.source()).plan(planRequest(step, await step.sink.validate(), planning));
+      return planning.refusal ? [planning.refusal] : [];
+    } catch (error) {
+      if (error instanceof Stop) return [error.disagreement];
+      throw error;
+    }
+  }
+
+  async #requireSettled({ job, step }: Pick<Subject, 'job' | 'step'>): Promise<void> {
+    const open = (await new Ledger(this.state).openIntents()).find(
+      ({ step: { spec } }) => spec.job === job && spec.step === step,
+    );
+    if (!open) return;
+    throw new InvalidJobError(
+      `${open.run.id} is in the middle of a load. Wait for it, finish it with loadline retry ${open.run.id}, or give it up with loadline resolve ${open.run.id} --abandon.`,
+    );
+  }
+
+  async #clearStops({ stops }: Subject, command: string): Promise<void> {
+    for (const stop of stops) {
+      if (stop.disagreement.remedies.some((remedy) => remedy.command.startsWith(command)))
+        await clearStop(this.#documents, stop);
+    }
+  }
+}
+
+async function refsOf(
+  attempt: Attempt,
+  job: Job,
+  date: StateOptions['date'],
+): Promise<{ state: State; refs: StepRef[] }> {
+  const { head, steps } = sealJob(job, attempt.key);
+  const asked = { id: 'state', time: await timeOfRun(date, job.head), again: false, isDated: date !== undefined };
+  const { slot, misfit } = await openRun(attempt, { head, run: asked }, false);
+  const run = { ...asked, slot, misfit };
+  const loads = steps.filter(({ sealed }) => sealed.spec.kind === 'load');
+  return {
+    state: (await openScope(attempt, head, run)).state,
+    refs: loads.map(({ sealed }) => ({ step: sealed, run })),
+  };
+}

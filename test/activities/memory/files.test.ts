@@ -1,0 +1,91 @@
+import { mkdir, rename, rm, utimes } from 'node:fs/promises';
+import { gzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { csv, ID, on, project } from './support.js';
+
+const to = { type: 'hive', table: 't', mode: 'append' };
+const job = { from: { type: 'file', path: 'in', columns: ID }, to };
+
+describe('a file is its name and its content', () => {
+  type Project = Awaited<ReturnType<typeof project>>;
+  const same: Record<string, (project: Project) => Promise<unknown>> = {
+    touched: ({ path }) => utimes(path('in/a.csv'), 1e9, 1e9),
+    'copied again': ({ write }) => write({ 'in/a.csv': csv(1, 2) }),
+    compressed: ({ write, path }) => write({ 'in/a.csv.gz': gzipSync(csv(1, 2)) }).then(() => rm(path('in/a.csv'))),
+    'compressed, with the original kept': ({ write }) => write({ 'in/a.csv.gz': gzipSync(csv(1, 2)) }),
+    renamed: ({ path }) => rename(path('in/a.csv'), path('in/a.done.csv')),
+    'moved to a dated archive': ({ path }) =>
+      mkdir(path('in/20260302')).then(() => rename(path('in/a.csv'), path('in/20260302/a.csv'))),
+  };
+  test.each(Object.keys(same))('one that was %s is the same', async (name) => {
+    const feed = await project(job, { 'in/a.csv': csv(1, 2) });
+    await feed.load();
+    await same[name]?.(feed);
+    expect(await feed.load()).toBe(0);
+    await feed.write({ 'in/b.csv': csv(3) });
+    expect([await feed.load(), await feed.load()]).toEqual([1, 0]);
+    expect(await feed.ids()).toEqual([1, 2, 3]);
+  });
+
+  test.each([
+    ['in/20260301/a.csv', 'in/20260302/a.csv'],
+    ['in/batch_17.csv', 'in/batch_18.csv'],
+  ])('after %s has gone, an identical %s is new', async (first, second) => {
+    const feed = await project(job, { [first]: csv(1) });
+    await feed.load();
+    await rm(feed.path(first));
+    await feed.write({ [second]: csv(1) });
+    expect(await feed.load()).toBe(1);
+  });
+
+  test('an identical file beside the first is new, and so is the first for another partition', async () => {
+    const feed = await project(job, { 'in/a.csv': csv(1) });
+    const into = (p: string) => feed.load({ to: { ...to, partition: { p } } });
+    await into('x');
+    await feed.write({ 'in/b.csv': csv(1) });
+    expect([await into('x'), await into('y')]).toEqual([1, 2]);
+  });
+
+  test('a file and its compressed copy that arrive together are loaded once', async () => {
+    const feed = await project(job, { 'in/a.csv': csv(1), 'in/a.csv.gz': gzipSync(csv(1)) });
+    expect([await feed.load(), await feed.load()]).toEqual([1, 0]);
+  });
+
+  test('a changed file fails the step once the others have landed, until that is accepted', async () => {
+    const feed = await project(job, { 'in/a.csv': csv(1) });
+    await feed.load();
+    await feed.write({ 'in/a.csv': csv(7), 'in/b.csv': csv(2) });
+    for (const _ of [1, 2]) await expect(feed.load()).rejects.toThrow(/a\.csv has changed.*state accept/s);
+    expect(await feed.ids()).toEqual([1, 2]);
+    await feed.state((state) => state.accept());
+    expect(await feed.load()).toBe(0);
+    await feed.write({ 'in/a.csv': csv(8) });
+    await expect(feed.load()).rejects.toThrow(/a\.csv has changed/);
+  });
+
+  test('--again repeats the files of one slot', async () => {
+    const feed = await project(job, { 'in/a.csv': csv(1) });
+    await feed.load({}, on('03-01'));
+    await feed.write({ 'in/b.csv': csv(2) });
+    await feed.load({}, on('03-02'));
+    await feed.load({}, on('03-02', { again: true }));
+    expect(await feed.ids()).toEqual([1, 2, 2]);
+  });
+});
+
+test("a warehouse's partition that was overwritten counts as changed, and one that was appended to does not", async () => {
+  const copy = { name: 'copy', from: { type: 'hive', table: 't' }, to: { ...to, table: 'u' } };
+  const feed = await project(job, { 'in/a.csv': csv(1) });
+  await feed.load();
+  await feed.load(copy);
+  await feed.write({ 'in/b.csv': csv(2) });
+  await feed.load();
+  expect(await feed.load(copy)).toBe(1);
+  await feed.load({ to: { ...to, mode: 'overwrite' } });
+  await expect(feed.load(copy)).rejects.toThrow(/has been overwritten since it was appended/);
+  await feed.state((state) => state.accept(), copy);
+  await feed.write({ 'in/c.csv': csv(3) });
+  await feed.load();
+  expect(await feed.load(copy)).toBe(1);
+  expect(await feed.ids('u')).toEqual([1, 2, 3]);
+});
