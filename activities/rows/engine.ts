@@ -223,7 +223,9 @@ export class Engine {
     if (/^(IO Error|[^'"]*No space left)/.test(message)) return new TransientError(message);
     const [, kind = 'Error', said = ''] = /^([A-Za-z ]+ Error): (.*)/s.exec(message) ?? [];
     if (kind === 'Out of Memory Error') return new OutOfMemoryError();
-    const isRaisedConstant = [sql, ...this.#macros].some((text) => text.includes(`error(${literal(said)})`));
+    // DuckDB quotes the function's name when it writes a user's SQL back.
+    const calls = ['error', '"error"'].map((name) => `${name}(${literal(said)})`);
+    const isRaisedConstant = [sql, ...this.#macros].some((text) => calls.some((call) => text.includes(call)));
     if (isRaisedConstant) return new QueryError(said);
     // What fails again without being run is a fault of the statement.
     const fault = await this.#connection.prepare(sql).then((prepared) => prepared.destroySync(), messageOf);
