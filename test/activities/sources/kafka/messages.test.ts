@@ -21,10 +21,10 @@ const batchOf = (values: (string | Buffer)[]) =>
   createRecordsBatch(values.map((value) => ({ topic: 'orders', value: Buffer.from(value), timestamp: 0n }))).buffer;
 
 /** The rows and rejects that these messages give, with each value as text. */
-async function read(values: (string | Buffer)[], from: object) {
+async function read(values: (string | Buffer)[], from: object, lacksTimezone = false) {
   const options = kafkaSource.parse({ ...SOURCE, ...from });
   return attemptIn(await testFolder(), async (attempt) => {
-    const context = { ...attempt, timezone: 'UTC' } as unknown as Context;
+    const context = { ...attempt, timezone: 'UTC', lacksTimezone } as unknown as Context;
     const engine = await Engine.open(context);
     const [rows, rejects]: [unknown[][], Reject[]] = [[], []];
     const batches = Readable.from(readBatches({ batches: batchOf(values), aborted: [] }, RANGE));
@@ -113,4 +113,10 @@ test('messages that are all bad give only rejects', async () => {
     rows: [],
     rejects: [{ offset: 0 }, { offset: 1 }],
   });
+});
+
+test("a message's time goes on a clock only in a zone that the job names", async () => {
+  const sent = (type: string) => ({ columns: [{ name: 'sent', type, metadata: 'timestamp' }, ...COLUMNS] });
+  await expect(read(['{}'], sent('timestamp'), true)).rejects.toThrow('Column sent needs a time zone');
+  expect((await read(['{}'], sent('timestamptz'), true)).rows).toHaveLength(1);
 });
