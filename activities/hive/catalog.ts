@@ -5,7 +5,7 @@ import { freshId } from '../digest.js';
 import type { Partition } from '../sinks/warehouse/partition.js';
 import { join, type Place, type Store } from '../stores/store.js';
 import { type Description, parseDescription } from './description.js';
-import { hiveName, hiveString, partitionClause } from './hiveql.js';
+import { hiveName, hiveString, partitionClause, partitionTerms } from './hiveql.js';
 import { HiveRefusal, type HiveRow, HiveSession } from './session.js';
 
 const NO_SUCH_TABLE_OR_PARTITION = /\[Error 1000[16]\]/;
@@ -54,6 +54,20 @@ export class Catalog {
       parseDescription,
       unlessMissing,
     );
+  }
+
+  /** Gives nothing if Hive will not say, as when the account may not read or strict mode wants a partition. */
+  async hasRows(table: string, partition: Partition): Promise<boolean | undefined> {
+    const terms = partitionTerms(partition);
+    try {
+      const rows = await this.run(
+        `SELECT 1 FROM ${this.name(table)}${terms.length > 0 ? ` WHERE ${terms.join(' AND ')}` : ''} LIMIT 1`,
+      ).catch(unlessMissing);
+      return (rows?.length ?? 0) > 0;
+    } catch (error) {
+      if (error instanceof HiveRefusal) return undefined;
+      throw error;
+    }
   }
 
   /** A path on the warehouse's store as Hive addresses it, quoted. */

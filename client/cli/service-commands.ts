@@ -19,12 +19,14 @@ async function work(flags: { activities?: number; metrics?: string; grace: numbe
       import('../runs/own-worker.js'),
       import('../../worker/log.js'),
     ]);
+  const { refuseOutdatedWorker, versionLock } = await import('../../worker/embedded/queues.js');
   const { deployment, server } = session;
   installRuntime({
     level: 'INFO',
     log: logJson,
     metrics: flags.metrics,
   });
+  if (session.isEmbedded) await refuseOutdatedWorker(deployment);
   await (await import('../runs/upgrade.js')).restartOutdatedRuns(session, deployment.queue);
   const worker = await startWorker(deployment, server, {
     queue: deployment.queue,
@@ -39,7 +41,8 @@ async function work(flags: { activities?: number; metrics?: string; grace: numbe
     });
   }
   // Tells `--detach` and `schedule apply` that no background worker is needed.
-  if (session.isEmbedded) await tryLock(deployment.home, deployment.queue);
+  for (const name of session.isEmbedded ? [versionLock(deployment.queue), deployment.queue] : [])
+    await tryLock(deployment.home, name);
   await worker.done;
 }
 

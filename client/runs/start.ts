@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { digest } from '../../activities/digest.js';
 import type { Variables } from '../../worker/deployment.js';
-import { ensureWorker, ownQueue } from '../../worker/embedded/queues.js';
+import { ensureWorker, ownQueue, refuseOutdatedWorker } from '../../worker/embedded/queues.js';
 import type { JobInput, SealedJob } from '../../workflows/definition/contract.js';
 import { mapStrings, type Role } from '../../workflows/definition/roles.js';
 import { timeStamp } from '../../workflows/definition/times.js';
@@ -44,6 +44,7 @@ async function chooseQueue(
   id: string,
   detach: boolean | undefined,
 ): Promise<{ queue: string; worker?: OwnWorker | undefined }> {
+  if (session.isEmbedded) await refuseOutdatedWorker(session.deployment);
   if (session.isEmbedded && !detach) return { queue: ownQueue(id), worker: await claimQueue(session, ownQueue(id)) };
   if (session.isEmbedded) await ensureWorker(session.deployment);
   return { queue: session.deployment.queue };

@@ -8,7 +8,7 @@ import {
 } from '@temporalio/client';
 import { mapConcurrently } from '../../activities/concurrency.js';
 import { digest } from '../../activities/digest.js';
-import { ensureWorker } from '../../worker/embedded/queues.js';
+import { ensureWorker, refuseOutdatedWorker } from '../../worker/embedded/queues.js';
 import type { JobInput } from '../../workflows/definition/contract.js';
 import { jobPresentation } from '../../workflows/definition/presentation.js';
 import type { Job } from '../jobs/compile.js';
@@ -46,7 +46,9 @@ async function find({ client }: Session, job: string): Promise<ScheduleDescripti
 }
 
 async function startServing(session: Session): Promise<void> {
-  if (session.isEmbedded) await ensureWorker(session.deployment);
+  if (!session.isEmbedded) return;
+  await refuseOutdatedWorker(session.deployment);
+  await ensureWorker(session.deployment);
 }
 
 export async function applySchedule(session: Session, job: Job): Promise<Applied> {

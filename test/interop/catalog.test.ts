@@ -82,6 +82,16 @@ describe('every type', () => {
 });
 
 describe("a table of Loadline's own", () => {
+  test('stops an append whose partition Hive has dropped', async () => {
+    const { table, folder, warehouse } = await setUp();
+    await writeFiles(folder, { 'a.csv': 'a\n1\n' });
+    const to = { type: 'hive', table, warehouse, catalog: hive.catalog, partition: { dt: '1' }, mode: 'append' };
+    const job = { from: { type: 'file', path: 'a.csv' }, to };
+    expect([(await loadDirectly(folder, job)).written, (await loadDirectly(folder, job)).written]).toEqual([1, 0]);
+    await hive.sql(`ALTER TABLE ${table} DROP PARTITION (dt='1')`);
+    await expect(loadDirectly(folder, job)).rejects.toThrow(/emptied or dropped/);
+  });
+
   const ta = { type: 'ta', appid: 'one', projects: { one: 'online', two: 'online' }, partition: '2026-01-01' };
 
   test('has $pt, its comment and its owner, on HDFS', async () => {

@@ -17,6 +17,7 @@ export class Project {
   folder = '';
   home = '';
   env: Variables = {};
+  command = CLI;
 
   async open() {
     this.folder = await scratchFolder('project');
@@ -46,7 +47,7 @@ export class Project {
 
   /** Starts the built command as a process of its own. */
   spawn(args: string[], env: Variables = {}) {
-    const child = spawn(process.execPath, [CLI, ...args], { cwd: this.folder, env: { ...this.env, ...env } });
+    const child = spawn(process.execPath, [this.command, ...args], { cwd: this.folder, env: { ...this.env, ...env } });
     const output = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const) {
       child[name].setEncoding('utf8').on('data', (text) => {

@@ -4,6 +4,7 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PRIVATE_FILE } from '../../activities/home.js';
+import { WORKFLOW_VERSION } from '../../workflows/definition/contract.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
 import type { Deployment } from '../deployment.js';
 import { packageFile } from '../package-files.js';
@@ -18,6 +19,17 @@ export const isOwnQueue = (queue: string): boolean => queue.startsWith(OWN_QUEUE
 
 export const isAbandoned = async (home: string, queue: string): Promise<boolean> =>
   isOwnQueue(queue) && !(await isHeld(home, queue));
+
+/** A worker on the shared queue holds this lock beside the queue's own. */
+export const versionLock = (queue: string): string => `${queue}, version ${WORKFLOW_VERSION}`;
+
+/** A background worker outlives an upgrade. It would go on with the old memory, and each would load the other's rows again. */
+export async function refuseOutdatedWorker({ home, queue }: Deployment): Promise<void> {
+  if (!(await isHeld(home, queue)) || (await isHeld(home, versionLock(queue))) || !(await isHeld(home, queue))) return;
+  throw new PermanentError(
+    'A worker of another version of Loadline is still running. Stop it with loadline server stop, and then apply your schedules again.',
+  );
+}
 
 /** Sees to it that a worker serves the shared queue, starting one in the background with this process's environment. */
 export function ensureWorker({ home, queue, variables }: Deployment): Promise<void> {

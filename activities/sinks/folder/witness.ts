@@ -3,7 +3,7 @@ import { datesIn } from '../../memory/dates.js';
 import { readableMarks } from '../../memory/documents.js';
 import type { Claim, Fate, Witness } from '../../memory/witness.js';
 import { filePaths } from '../../stores/files.js';
-import { baseName, isHidden, join, type Place, parentOf } from '../../stores/store.js';
+import { baseName, isHidden, join, type Place, parentOf, type Store } from '../../stores/store.js';
 
 const MARKS = '.loadline';
 
@@ -20,10 +20,12 @@ function marksFolder({ store, root }: Place): string {
   return folder;
 }
 
-/** Of a delivery that showed its files one by one. */
-export function fateOfFiles(paths: readonly string[], { receipt, batches }: Claim): Fate {
+/** Of a delivery whose hidden folder has been removed, from the files that readers see. */
+export function fateOfFiles(store: Store, paths: readonly string[], { receipt, batches }: Claim): Fate {
   const published = paths.filter((path) => baseName(path).includes(receipt.delivery)).length;
-  return published === batches ? 'landed' : published === 0 ? 'absent' : 'unknown';
+  if (published === batches) return 'landed';
+  // An object store hides files as open uploads, which only the delivery's own journal names, so more may yet follow.
+  return published === 0 && store.folders ? 'absent' : 'unknown';
 }
 
 /** `destroyArea` stops a delivery from publishing any more. */
@@ -53,7 +55,7 @@ export function folderWitness(
     async revoke(claim) {
       if (claim.target.lock !== store.url(root)) return 'unknown';
       await destroyArea(claim.receipt.delivery);
-      const fate = fateOfFiles(await visible(), claim);
+      const fate = fateOfFiles(store, await visible(), claim);
       // Nothing says any longer which files an overwrite was to remove.
       return fate === 'landed' && claim.receipt.mode === 'overwrite' ? 'unknown' : fate;
     },

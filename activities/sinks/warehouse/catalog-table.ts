@@ -110,6 +110,7 @@ export function catalogTable(
 
   return {
     lock: catalog.url(table),
+    hasRows: (partition) => catalog.hasRows(table, partition),
     describe,
     async read() {
       whole = await catalog.describe(table);

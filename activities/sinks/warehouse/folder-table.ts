@@ -1,6 +1,6 @@
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { listTree } from '../../stores/files.js';
-import { isHidden, join } from '../../stores/store.js';
+import { isHidden, join, type Store } from '../../stores/store.js';
 import type { Warehouse } from './layout.js';
 import { type Partition, partitionFolders } from './partition.js';
 import { findProtected, openOutpost } from './protection.js';
@@ -12,6 +12,14 @@ import type { Route, Table } from './table.js';
 interface FolderRoute extends Route {
   /** Where folders cannot be swapped: the files that an overwrite removes once its own are published. */
   readonly superseded: readonly string[];
+}
+
+/** Stops at the first file, since a table may have thousands of partitions. */
+async function hasFiles(store: Store, folder: string): Promise<boolean> {
+  const { files, folders } = await store.list(folder);
+  if (files.some(({ path }) => !isHidden(path))) return true;
+  for (const below of folders) if (!isHidden(below) && (await hasFiles(store, below))) return true;
+  return false;
 }
 
 /** A table that is its folder: readers see whatever files are there. */
@@ -36,6 +44,7 @@ export function folderTable(warehouse: Warehouse, { table, mode }: TableOptions)
         `${store.url(root)} holds files that Loadline did not write. Set catalog to load into an existing Hive table, or choose another name.`,
       );
     },
+    hasRows: (partition) => hasFiles(store, live(partition)),
     define: (definition) => warehouse.define(table, definition),
     async route(passage) {
       const folder = live(passage.partition);

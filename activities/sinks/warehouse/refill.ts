@@ -2,7 +2,7 @@ import { PermanentError } from '../../../workflows/definition/errors.js';
 import { mapConcurrently } from '../../concurrency.js';
 import { freshId } from '../../digest.js';
 import { baseName, type Folders, isHidden, join, parentOf, type Store } from '../../stores/store.js';
-import { openOutpost } from './protection.js';
+import { openOutpost, readOutpost } from './protection.js';
 import type { Passage, Route } from './table.js';
 
 const [INCOMING, DONE, HELD] = ['new', 'done', 'held'];
@@ -113,4 +113,12 @@ export class Refill {
       await this.#folders.move(this.live, join(this.#aside, baseName(this.area), freshId()));
     await this.#folders.move(this.#aside, this.live);
   }
+}
+
+/** Removes what a delivery made outside `staging`, its own staging folder. Without its `route`, a note there says where. */
+export async function removeOutpost(store: Store, staging: string, route?: Route): Promise<void> {
+  const outpost = route ?? (await readOutpost(store, staging));
+  if (outpost?.area === undefined) return;
+  await Refill.of(store, outpost)?.sweep();
+  await store.removeFolder(outpost.area);
 }

@@ -11,11 +11,10 @@ import { folderTable } from './folder-table.js';
 import { Warehouse } from './layout.js';
 import { checkHiveKeeps } from './limits.js';
 import { hasTwoSpellings, type Partition, partitionFolders, partitionOf, respell } from './partition.js';
-import { readOutpost } from './protection.js';
-import { Refill } from './refill.js';
+import { Refill, removeOutpost } from './refill.js';
 import { type Findings, outline, shapeFor, type TableOptions } from './shape.js';
 import type { Passage, Route, Table } from './table.js';
-import { folderTableWitness, warehouseMarks } from './witness.js';
+import { tableWitness } from './witness.js';
 
 interface Facts extends TableFacts, Findings {}
 
@@ -80,11 +79,7 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
     try {
       await table.sweep?.({ id: delivery.id, hidden, partition });
     } finally {
-      const outpost = route ?? (await readOutpost(store, hidden.folder));
-      if (outpost?.area !== undefined) {
-        await Refill.of(store, outpost)?.sweep();
-        await store.removeFolder(outpost.area);
-      }
+      await removeOutpost(store, hidden.folder, route);
       await store.destroyArea(hidden);
     }
   }
@@ -97,9 +92,7 @@ export async function openWarehouse(options: TableOptions, context: Context): Pr
       name: options.table,
       partition: Object.values(partition).join('/') || undefined,
     },
-    witness: catalog
-      ? warehouseMarks(warehouse)
-      : folderTableWitness(warehouse, options.table, partitionFolders(partition).join('/')),
+    witness: tableWitness(warehouse, table, partition, catalog !== undefined),
     async validate() {
       if (options.type === 'ta') await checkAppid(options, context.signal);
       const existing = await table.read();

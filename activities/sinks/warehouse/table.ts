@@ -28,6 +28,8 @@ export interface Table<OwnRoute extends Route = Route> {
   /** For people: where a partition is. */
   describe(partition: Partition): string;
   read(): Promise<TableDefinition | undefined>;
+  /** Of the whole table, if the partition is empty. It gives nothing if the account may not look. */
+  hasRows(partition: Partition): Promise<boolean | undefined>;
   /** Follows `read`, and only reads. Throws a `PermanentError` if the partition cannot be loaded. */
   check?(partition: Partition): Promise<HiveTraits>;
   /** Creates the table, or changes it from `existing`. */
