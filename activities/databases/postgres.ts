@@ -35,7 +35,7 @@ export interface PostgresDatabase extends Connection {
    * Starts a transaction with settings that end with it. Those that the server lacks are left out, as HybridDB and
    * Greenplum lack the newer ones.
    */
-  begin(settings: Settings, access?: 'READ ONLY'): Promise<void>;
+  begin(settings: Settings, access?: 'READ ONLY' | 'ISOLATION LEVEL READ COMMITTED'): Promise<void>;
   /** Like `begin`'s settings, but until the connection closes. Through a pooler it sets nothing. */
   configure(settings: Settings): Promise<void>;
 }

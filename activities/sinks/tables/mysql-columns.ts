@@ -3,7 +3,9 @@ import { type ColumnType, STRING } from '../../../workflows/definition/column-ty
 import type { Rule } from '../../rows/projection.js';
 import { literal } from '../../rows/sql.js';
 import {
+  atMostBytes,
   FOUR_DIGIT_YEAR,
+  inRepertoire,
   JSON_NUMBERS_FIT,
   matching,
   secondDecimals,
@@ -20,6 +22,7 @@ export interface ShownColumn {
   readonly Type: string;
   readonly Collation?: string | null;
   readonly Null: string;
+  readonly Key?: string | null;
   readonly Default: string | null;
   readonly Extra?: string | null;
 }
@@ -27,7 +30,6 @@ export interface ShownColumn {
 const INTEGER_BITS: Readonly<Record<string, number>> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32, bigint: 64 };
 const LOB_BYTES: Readonly<Record<string, number>> = { tiny: 2 ** 8 - 1, '': 2 ** 16 - 1, medium: 2 ** 24 - 1 };
 
-/** Other character sets are left to the server, whose warning fails the load. */
 const REPERTOIRES: Readonly<Record<string, string>> = {
   ascii: '\\x00-\\x7f',
   latin1: '\\x00-\\x7f\\x81\\x8d\\x8f\\x90\\x9d\\xa0-\\xff€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ',
@@ -55,24 +57,18 @@ function integer(bits: number, isUnsigned: boolean): StoredType {
   return { type: integerType(bits, isUnsigned), rules };
 }
 
+/** The server rounds to the scale, stores the nearest float or double, and shows that rounded again, halves to even. */
 function roundedFloat(kind: 'float' | 'double', precision: number, scale: number): Rule {
   return {
     broken: (value) =>
-      `TRY_CAST(round(${value}::DOUBLE, ${scale}) AS ${kind}) <> ${value} OR abs(${value}) >= 1e${precision - scale}`,
-    reason: `The column holds ${precision - scale} digits and ${scale} decimals.`,
+      `${kind === 'float' ? 'round_even' : 'round'}(TRY_CAST(${value} AS ${kind})::DOUBLE, ${scale}) <> ${value} OR abs(${value}) >= 1e${precision - scale}`,
+    reason: `The column holds ${precision - scale} digits and ${scale} decimals${kind === 'float' ? ', of which about 7 are significant' : ''}.`,
   };
 }
 
-function bytes(measure: string, limit: number | undefined): Rule[] {
-  if (limit === undefined) return [];
-  return [{ broken: (value) => `${measure}(${value}) > ${limit}`, reason: `The column holds ${limit} bytes.` }];
-}
-
-function repertoire(charset: string): Rule[] {
-  const characters = REPERTOIRES[charset];
-  if (characters === undefined) return [];
-  return [matching(`[${characters}]*`, `The column's character set, ${charset}, lacks one of the characters.`)];
-}
+/** Whether only the server can say which characters the character set holds. */
+export const needsRepertoire = (charset: string): boolean =>
+  !(charset in REPERTOIRES) && !/^(utf|gb18030|binary)/.test(charset);
 
 /** The server takes other spellings and orders, and stores its own. */
 function members(kind: string, declared: string): Rule {
@@ -88,24 +84,25 @@ function members(kind: string, declared: string): Rule {
 }
 
 /** Undefined for a type that Loadline cannot carry. */
-export function mysqlStoredType({ declared, charset = '' }: TableColumn): StoredType | undefined {
+export function mysqlStoredType({ declared, charset = '', repertoire }: TableColumn): StoredType | undefined {
   const [, kind = '', first, second] = /^(\w+)(?:\((\d+)(?:,(\d+))?\))?/.exec(declared.toLowerCase()) ?? [];
   const [size, scale] = [Number(first ?? 0), Number(second ?? 0)];
   const isUnsigned = / unsigned/i.test(declared);
   const sign = isUnsigned ? [NOT_NEGATIVE] : [];
+  const characters = inRepertoire(charset, repertoire ?? REPERTOIRES[charset]);
   const bits = INTEGER_BITS[kind];
   if (bits) return integer(bits, isUnsigned);
   const [, lobSize = '', lob] = /^(tiny|medium|long|)(text|blob)$/.exec(kind) ?? [];
-  if (lob === 'blob') return { type: { kind: 'binary' }, rules: bytes('octet_length', LOB_BYTES[lobSize]) };
+  if (lob === 'blob') return { type: { kind: 'binary' }, rules: atMostBytes('octet_length', LOB_BYTES[lobSize]) };
   if (lob === 'text') {
-    const length = bytes(charset.startsWith('utf8') ? 'strlen' : 'length', LOB_BYTES[lobSize]);
-    return { type: STRING, rules: [...length, ...repertoire(charset)] };
+    const length = atMostBytes(charset.startsWith('utf8') ? 'strlen' : 'length', LOB_BYTES[lobSize]);
+    return { type: STRING, rules: [...length, ...characters] };
   }
   switch (kind) {
     case 'bit':
       return size === 1 ? { type: { kind: 'boolean' }, rules: [] } : integer(size, true);
     case 'year': {
-      const range = within(1901n, 2155n);
+      const range = size === 2 ? within(1970n, 2069n) : within(1901n, 2155n);
       return {
         type: { kind: 'smallint' },
         rules: [{ ...range, broken: (year) => range.broken(`nullif(${year}, 0)`) }],
@@ -116,16 +113,18 @@ export function mysqlStoredType({ declared, charset = '' }: TableColumn): Stored
       return { type: { kind, precision: size, scale }, rules: sign };
     case 'float':
     case 'double':
-      return { type: { kind }, rules: [FINITE, ...sign, ...(second ? [roundedFloat(kind, size, scale)] : [])] };
+      if (!second) return { type: { kind }, rules: [FINITE, ...sign] };
+      // As a float, 1234567.89 could not be told from the 1234567.88 that the column would show.
+      return { type: { kind: 'double' }, rules: [FINITE, ...sign, roundedFloat(kind, size, scale)] };
     case 'char':
     case 'varchar':
-      return { type: { kind, length: size }, rules: [...(kind === 'char' ? [UNPADDED] : []), ...repertoire(charset)] };
+      return { type: { kind, length: size }, rules: [...(kind === 'char' ? [UNPADDED] : []), ...characters] };
     case 'binary': {
       const reason = `The column holds exactly ${size} bytes.`;
       return { type: { kind }, rules: [{ broken: (value) => `octet_length(${value}) <> ${size}`, reason }] };
     }
     case 'varbinary':
-      return { type: { kind: 'binary' }, rules: bytes('octet_length', size) };
+      return { type: { kind: 'binary' }, rules: atMostBytes('octet_length', size) };
     case 'date':
       return { type: { kind }, rules: [FOUR_DIGIT_YEAR] };
     case 'datetime':
@@ -161,6 +160,8 @@ export function shownColumn(shown: ShownColumn): TableColumn {
     charset: shown.Collation?.split('_')[0],
     takesNull: shown.Null === 'YES' || isCounter,
     hasDefault: shown.Default !== null,
-    isGenerated: /\b(virtual|stored|persistent)\b/i.test(extra),
+    isGenerated: /\b(virtual|stored|persistent|row start|row end)\b/i.test(extra),
+    isInvisible: /\binvisible\b/i.test(extra),
+    identifiesRow: shown.Key === 'PRI',
   };
 }

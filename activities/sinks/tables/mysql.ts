@@ -7,13 +7,14 @@ import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
 import { type MysqlDatabase, mysqlTableStatus, openMysqlDatabase, withoutMysqlValues } from '../../databases/mysql.js';
-import { parseTableName, qualified } from '../../databases/names.js';
-import type { Delivery, Sink } from '../sink.js';
-import { mysqlStoredType, type ShownColumn, shownColumn } from './mysql-columns.js';
+import type { Sink } from '../sink.js';
+import { isAllowed, mysqlCatalog, mysqlReferences } from './mysql-catalog.js';
+import { mysqlStoredType } from './mysql-columns.js';
 import { csvFormat, loadStatement, PACKET_BYTES, tupleFormat } from './mysql-wire.js';
-import { addMysqlPartition } from './partitions.js';
-import type { WrittenColumn } from './table.js';
-import { type Catalog, columnList, groupKeys, ROW_NUMBER, transactionalSink, type Writer } from './transactional.js';
+import { addMysqlPartition, inDatabaseOf } from './partitions.js';
+import { checkCount, countReplaced, refuseHarmfulUpdates, sameKey } from './safeguards.js';
+import { transactionalSink } from './transactional.js';
+import { columnList, deliveredBytes, ROW_NUMBER, type TableLoad, type Writer } from './writer.js';
 
 type Options = TargetOptions<'mysql'>;
 
@@ -22,33 +23,13 @@ const SILENCE_SECONDS = 300;
 /** This note is about the binary log's format, and not about the rows. */
 const UNSAFE_FOR_REPLICATION = '1592';
 
-async function catalog(database: MysqlDatabase, options: Options): Promise<Catalog> {
-  const parsed = parseTableName(options.table);
-  const name = { schema: parsed.schema ?? options.database, name: parsed.name };
-  const table = qualified(name, database);
-  const shown = (await database.rows(`SHOW FULL COLUMNS FROM ${table}`)) as unknown as ShownColumn[];
-  const status = await mysqlTableStatus(database, name);
-  const engine = (await database.rows('SHOW ENGINES')).find(({ Engine }) => Engine === status?.engine);
-  if (engine?.Transactions !== 'YES') {
-    throw new PermanentError(
-      status?.engine
-        ? `${options.table} uses the ${status.engine} engine, which cannot roll a failed load back. Convert it: ALTER TABLE ${table} ENGINE = InnoDB`
-        : `${options.table} is a view. Load into its table.`,
-    );
-  }
-  const indexes = await database.rows(`SHOW INDEX FROM ${table} WHERE Non_unique = 0`);
-  return {
-    name,
-    stored: shown.map(shownColumn),
-    keys: groupKeys(indexes, 'Key_name', 'Column_name'),
-    isPartitioned: /partitioned/i.test(status?.options ?? ''),
-    takesBulkLoad: (await firstValue(database, 'SELECT @@local_infile')) === '1',
-  };
-}
-
 /** LOAD DATA LOCAL turns every error into a warning and goes on, so a warning has to fail the load. */
-async function write(database: MysqlDatabase, statement: QueryOptions): Promise<number> {
-  const [result] = await database.connection.query<ResultSetHeader>(statement).catch(database.fail);
+async function write(
+  database: MysqlDatabase,
+  statement: QueryOptions,
+  fail: (error: unknown) => never = database.fail,
+): Promise<number> {
+  const [result] = await database.connection.query<ResultSetHeader>(statement).catch(fail);
   if (result.warningStatus === 0) return result.affectedRows;
   const warnings = await database.rows('SHOW WARNINGS');
   const first = warnings.find(({ Code }) => Code !== UNSAFE_FOR_REPLICATION);
@@ -72,47 +53,89 @@ async function strictly<Result>(database: MysqlDatabase, work: () => Promise<Res
   return result;
 }
 
+/** Safe-update mode guards against a mistyped statement, and would refuse any overwrite that names no key. */
+async function deleteReplaced(database: MysqlDatabase, { table, delivery }: TableLoad): Promise<void> {
+  await database.execute('SET @loadline_safe = @@sql_safe_updates, sql_safe_updates = 0');
+  await database.execute(`DELETE FROM ${table} WHERE ${delivery.table.replaced ?? 'true'}`);
+  await database.execute('SET sql_safe_updates = @loadline_safe');
+}
+
+function bulkLoad(database: MysqlDatabase, { table, columns, delivery }: TableLoad, context: Context): Promise<number> {
+  async function* packets(): AsyncGenerator<Buffer> {
+    for await (const bytes of deliveredBytes(delivery, context)) {
+      for (let at = 0; at < bytes.length; at += PACKET_BYTES) yield bytes.subarray(at, at + PACKET_BYTES);
+    }
+  }
+  const rows = Readable.from(packets(), { highWaterMark: 4 });
+  context.defer(() => rows.destroy());
+  // Whatever file the server asks for, it gets the load's rows.
+  return write(database, { sql: loadStatement(table, columns), infileStreamFactory: () => rows });
+}
+
+async function insert(
+  database: MysqlDatabase,
+  { table, columns, delivery }: TableLoad,
+  context: Context,
+): Promise<number> {
+  const limit = Number(await firstValue(database, 'SELECT @@max_allowed_packet'));
+  let rows = 0;
+  for (const batch of delivery.batches) {
+    const tuples = (await buffer(delivery.read(batch))).toString('utf8', 1);
+    const sql = `INSERT INTO ${table} (${columnList(columns, database)}) VALUES ${tuples}`;
+    if (Buffer.byteLength(sql) >= limit) {
+      throw new PermanentError('A row is larger than max_allowed_packet. Raise that, or turn local_infile on.');
+    }
+    rows += await write(database, { sql });
+    context.advance(batch.rows);
+  }
+  return rows;
+}
+
+/**
+ * Of staged rows that share a key, the last wins. ON DUPLICATE KEY would also update a row that collides on any other
+ * unique key. SQL has no way to raise an error there, so the first assignment overflows for such a row.
+ */
+async function merge(database: MysqlDatabase, { table, staging, columns, key }: TableLoad): Promise<void> {
+  const names = columnList(columns, database);
+  const kept = `${table}.${database.identifier(key[0] ?? '')}`;
+  const guard = `${kept} = IF(~0 + ((${sameKey(key, database, table, staging)}) IS NOT TRUE), ${kept}, NULL)`;
+  const updates = columns
+    .filter(({ name }) => !key.includes(name))
+    .map(({ name }) => `${table}.${database.identifier(name)} = ${staging}.${database.identifier(name)}`);
+  const sql = `INSERT INTO ${table} (${names}) SELECT ${names} FROM ${staging} ORDER BY ${ROW_NUMBER}
+    ON DUPLICATE KEY UPDATE ${[guard, ...updates].join(', ')}`;
+  await write(database, { sql }, (error) => {
+    if (codeOf(error) !== 'ER_DATA_OUT_OF_RANGE') return database.fail(error);
+    throw new PermanentError(
+      `A row with a new ${key.join(', ')} is a duplicate on another unique key. Mend the row, or to match on that key, leave ${key.join(', ')} out of the input`,
+    );
+  });
+}
+
 function openWriter(database: MysqlDatabase, options: Options, context: Context): Writer {
-  async function* packets(delivery: Delivery<Catalog>): AsyncGenerator<Buffer> {
-    for (const batch of delivery.batches) {
-      for await (const bytes of delivery.read(batch)) {
-        for (let at = 0; at < bytes.length; at += PACKET_BYTES) yield bytes.subarray(at, at + PACKET_BYTES);
-      }
-      context.advance(batch.rows);
-    }
-  }
-
-  function bulkLoad(table: string, columns: readonly WrittenColumn[], delivery: Delivery<Catalog>): Promise<number> {
-    const rows = Readable.from(packets(delivery), { highWaterMark: 4 });
-    context.defer(() => rows.destroy());
-    // Whatever file the server asks for, it gets the load's rows.
-    return write(database, { sql: loadStatement(table, columns), infileStreamFactory: () => rows });
-  }
-
-  async function insert(
-    table: string,
-    columns: readonly WrittenColumn[],
-    delivery: Delivery<Catalog>,
-  ): Promise<number> {
-    const limit = Number(await firstValue(database, 'SELECT @@max_allowed_packet'));
-    let rows = 0;
-    for (const batch of delivery.batches) {
-      const tuples = (await buffer(delivery.read(batch))).toString('utf8', 1);
-      const sql = `INSERT INTO ${table} (${columnList(columns, database)}) VALUES ${tuples}`;
-      if (Buffer.byteLength(sql) >= limit) {
-        throw new PermanentError('A row is larger than max_allowed_packet. Raise that, or turn local_infile on.');
-      }
-      rows += await write(database, { sql });
-      context.advance(batch.rows);
-    }
-    return rows;
-  }
-
-  return {
+  const isUpsert = options.mode === 'upsert';
+  const writer: Writer = {
     ...database,
-    catalog: () => catalog(database, options),
+    isPooled: false,
+    catalog: () => mysqlCatalog(database, options),
+    references: (table) => mysqlReferences(database, table, options),
+    permits: (sql) => isAllowed(database, `EXPLAIN ${sql}`, options),
+    async missingGrants({ staging }) {
+      const create = `CREATE TEMPORARY TABLE ${staging}_trial (id int PRIMARY KEY)`;
+      if (!isUpsert || (await isAllowed(database, create, options))) return [];
+      return [`CREATE TEMPORARY TABLES ON ${database.identifier(options.database)}.*`];
+    },
     exists: async (table) => (await mysqlTableStatus(database, table)) !== undefined,
+    createTable: (table, sql) => inDatabaseOf(database, table, () => database.execute(sql)),
     addPartition: (table, values) => addMysqlPartition(database, table, values),
+    async transaction(work) {
+      await database.execute('START TRANSACTION');
+      // After a failure, the transaction ends with the connection.
+      const result = await work();
+      await database.execute('COMMIT');
+      return result;
+    },
+    runHook: database.execute,
     tryLock: async (name) => (await firstValue(database, `SELECT GET_LOCK('${name}', 0)`)) === '1',
     holder: (name) => firstValue(database, `SELECT IS_USED_LOCK('${name}')`),
     async end(session) {
@@ -126,20 +149,31 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
         () => true,
         (error: unknown) => codeOf(error) !== 'ER_DUP_ENTRY' && database.fail(error),
       ),
-    stage: (staging, table, columns) =>
-      strictly(database, () =>
+    // With GTIDs, older servers make no temporary table within a transaction.
+    async prepare({ staging, table, columns }) {
+      if (!isUpsert) return;
+      await strictly(database, () =>
         database.execute(`CREATE TEMPORARY TABLE ${staging} (${ROW_NUMBER} bigint AUTO_INCREMENT PRIMARY KEY)
           ENGINE = InnoDB SELECT ${columnList(columns, database)} FROM ${table} LIMIT 0`),
-      ),
-    load: (table, columns, delivery) =>
-      strictly(database, () => (delivery.table.takesBulkLoad ? bulkLoad : insert)(table, columns, delivery)),
-    async merge(staging, table, columns) {
-      const names = columns.map(({ name }) => database.identifier(name));
-      const sql = `INSERT INTO ${table} (${names.join(', ')}) SELECT ${names.join(', ')} FROM ${staging} ORDER BY ${ROW_NUMBER}
-        ON DUPLICATE KEY UPDATE ${names.map((name) => `${table}.${name} = ${staging}.${name}`).join(', ')}`;
-      await strictly(database, () => write(database, { sql }));
+      );
+    },
+    async write(load) {
+      const { delivery, staging } = load;
+      if (options.mode === 'overwrite') await deleteReplaced(database, load);
+      if (delivery.rows === 0) return;
+      await strictly(database, async () => {
+        const send = delivery.table.takesBulkLoad ? bulkLoad : insert;
+        checkCount(delivery.rows, await send(database, isUpsert ? { ...load, table: staging } : load, context));
+        if (!isUpsert) return;
+        const differ = (old: string, fresh: string): string =>
+          `NOT (CAST(${old} AS BINARY) <=> CAST(${fresh} AS BINARY))`;
+        await refuseHarmfulUpdates(writer, load, options, differ);
+        await merge(database, load);
+      });
+      if (options.where !== undefined) await countReplaced(writer, load, options);
     },
   };
+  return writer;
 }
 
 export function openMysql(options: Options, context: Context): Sink {
@@ -147,11 +181,12 @@ export function openMysql(options: Options, context: Context): Sink {
     types: mysqlStoredType,
     markerOptions: ' ENGINE = InnoDB',
     wireFormat: (columns, { takesBulkLoad }) => (takesBulkLoad ? csvFormat : tupleFormat)(columns),
-    async connect() {
-      const database = await openMysqlDatabase(options, context);
+    async connect(lifetime) {
+      const database = await openMysqlDatabase(options, lifetime);
       await database.execute(
         `SET NAMES utf8mb4, autocommit = 1, wait_timeout = ${SILENCE_SECONDS}, net_read_timeout = ${SILENCE_SECONDS}`,
       );
+      for (const sql of options.session) await database.execute(sql);
       return openWriter(database, options, context);
     },
   });

@@ -3,8 +3,8 @@ import { codeOf } from '../../../workflows/definition/errors.js';
 import { firstValue } from '../../databases/database.js';
 import type { MysqlDatabase } from '../../databases/mysql.js';
 import { qualified, type TableName, unquote } from '../../databases/names.js';
-import type { PostgresDatabase } from '../../databases/postgres.js';
 import { digest } from '../../digest.js';
+import type { PostgresSession } from './postgres-session.js';
 import type { PartitionValue } from './table.js';
 
 const MAX_NAME_BYTES = 63;
@@ -17,6 +17,22 @@ function partitionName(prefix: string, value: string): string {
   const name = prefix + value.replace(/^(\d{4})-(\d\d)-(\d\d)$/, '$1$2$3');
   if (/^[0-9a-z_]+$/.test(name.slice(prefix.length)) && Buffer.byteLength(name) <= MAX_NAME_BYTES) return name;
   return [...prefix].slice(0, 10).join('') + digest(prefix + value).slice(0, 16);
+}
+
+/**
+ * Replication filters judge DDL by the session's database, and rows by their table's. From another database, a replica
+ * could get the rows without the table or partition that they belong in, and stop.
+ */
+export async function inDatabaseOf(
+  database: MysqlDatabase,
+  { schema }: TableName,
+  ddl: () => Promise<unknown>,
+): Promise<void> {
+  const current = await firstValue(database, 'SELECT DATABASE()');
+  if (schema === undefined || current === undefined || schema === current) return void (await ddl());
+  await database.execute(`USE ${database.identifier(schema)}`);
+  await ddl();
+  await database.execute(`USE ${database.identifier(current)}`);
 }
 
 export async function addMysqlPartition(
@@ -35,16 +51,18 @@ export async function addMysqlPartition(
   if (/^ *\(?PARTITION .+ DEFAULT\b/m.test(created?.['Create Table'] ?? '')) return;
   const name = database.identifier(partitionName('p', value.text));
   await database.execute(`SET @loadline_wait = @@lock_wait_timeout, lock_wait_timeout = ${LOCK_WAIT_SECONDS}`);
-  await database.connection
-    .query(`ALTER TABLE ${qualified(table, database)} ADD PARTITION (PARTITION ${name} VALUES IN (${value.sql}))`)
-    // The server may list the value in another spelling.
-    .catch((error: unknown) => ALREADY_LISTED.includes(codeOf(error)) || database.fail(error));
+  await inDatabaseOf(database, table, () =>
+    database.connection
+      .query(`ALTER TABLE ${qualified(table, database)} ADD PARTITION (PARTITION ${name} VALUES IN (${value.sql}))`)
+      // The server may list the value in another spelling.
+      .catch((error: unknown) => ALREADY_LISTED.includes(codeOf(error)) || database.fail(error)),
+  );
   await database.execute('SET lock_wait_timeout = @loadline_wait');
 }
 
 /** The day, month or year around a time, if that is what each of the table's ranges is. */
 async function calendarRange(
-  database: PostgresDatabase,
+  database: PostgresSession,
   partitions: string,
   { sql }: PartitionValue,
 ): Promise<{ readonly bounds: string; readonly label: string } | undefined> {
@@ -59,7 +77,7 @@ async function calendarRange(
 }
 
 export async function addPostgresPartition(
-  database: PostgresDatabase,
+  database: PostgresSession,
   table: TableName,
   values: readonly PartitionValue[],
 ): Promise<void> {
@@ -80,7 +98,10 @@ export async function addPostgresPartition(
       ? { bounds: `IN (${database.literal(value.text)})`, label: value.text }
       : key.partstrat === 'r' && key.dated === 't' && (await calendarRange(database, partitions, value));
   if (!partition) return;
-  const name = qualified({ ...table, name: partitionName(`${table.name}_`, partition.label) }, database);
-  await database.execute(`SET LOCAL lock_timeout = '${LOCK_WAIT_SECONDS}s';
-    CREATE TABLE ${name} PARTITION OF ${parent} FOR VALUES ${partition.bounds}`);
+  const name = { ...table, name: partitionName(`${table.name}_`, partition.label) };
+  await database.createTable(
+    name,
+    `SET LOCAL lock_timeout = '${LOCK_WAIT_SECONDS}s';
+    CREATE TABLE ${qualified(name, database)} PARTITION OF ${parent} FOR VALUES ${partition.bounds}`,
+  );
 }

@@ -34,6 +34,35 @@ export function matching(pattern: string, reason: string): Rule {
   return { broken: (value) => `NOT regexp_full_match(${value}, ${literal(pattern)})`, reason };
 }
 
+/** Code points as the inside of a character class. */
+export function characterRanges(points: readonly number[]): string {
+  const held = new Set(points);
+  const spelled = (point: number): string => `\\x{${point.toString(16)}}`;
+  const ranges = points
+    .filter((point) => !held.has(point - 1))
+    .map((first) => {
+      let last = first;
+      while (held.has(last + 1)) last++;
+      return last === first ? spelled(first) : `${spelled(first)}-${spelled(last)}`;
+    });
+  return ranges.join('');
+}
+
+export function inRepertoire(charset: string | undefined, characters: string | undefined): Rule[] {
+  if (characters === undefined) return [];
+  return [
+    {
+      broken: (value) => `regexp_matches(${value}, ${literal(`[^${characters}]`)})`,
+      reason: `The column's character set, ${charset}, lacks one of the characters.`,
+    },
+  ];
+}
+
+export function atMostBytes(measure: string, limit: number | undefined): Rule[] {
+  if (limit === undefined) return [];
+  return [{ broken: (value) => `${measure}(${value}) > ${limit}`, reason: `The column holds ${limit} bytes.` }];
+}
+
 export const FOUR_DIGIT_YEAR: Rule = within("'0001-01-01'", "'9999-12-31 23:59:59.999999'", 'the years 1 to 9999');
 
 const keepsDecimals = (digits: number): string => `The column keeps ${digits} decimals of a second.`;

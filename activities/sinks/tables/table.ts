@@ -26,9 +26,17 @@ export interface TableColumn {
   /** In the database's words, such as `int(10) unsigned`. */
   readonly declared: string;
   readonly charset?: string | undefined;
+  /** The characters that `charset` holds, as the inside of a character class, where the server had to be asked. */
+  readonly repertoire?: string | undefined;
+  /** A wider type in which the values wait, since only the server can tell whether the column's own would alter them. */
+  readonly stagedAs?: string | undefined;
   readonly takesNull: boolean;
   readonly hasDefault: boolean;
   readonly isGenerated: boolean;
+  /** `SELECT *` and an INSERT without column names leave it out. */
+  readonly isInvisible?: boolean | undefined;
+  /** It is part of the primary key, or always takes its value from a counter. */
+  readonly identifiesRow?: boolean | undefined;
 }
 
 export interface StoredType {
@@ -74,9 +82,21 @@ function writableColumns(all: readonly TableColumn[], options: TableOptions): Ta
   return [...new Set(listed)];
 }
 
+/** By position, invisible columns take part only if they are listed, or if the input is as wide as the whole table. */
+function matchableColumns(input: readonly Column[], all: readonly TableColumn[], options: TableOptions): TableColumn[] {
+  const writable = writableColumns(all, options);
+  if (options.match === 'name' || options.columns || input.length === writable.length) return writable;
+  return writable.filter((column) => !isLeftOut(column, options));
+}
+
+const isLeftOut = ({ name, isInvisible }: TableColumn, { columns, partition = {} }: TableOptions): boolean =>
+  isInvisible === true && !columns && !Object.keys(partition).some((key) => sameName(key, name));
+
 /** For `TableFacts.columns`. */
 export function typedColumns(all: readonly TableColumn[], options: TableOptions, types: TypeMap): Column[] {
-  return writableColumns(all, options).map((column) => ({ name: column.name, type: types(column)?.type ?? STRING }));
+  return writableColumns(all, options)
+    .filter((column) => !isLeftOut(column, options))
+    .map((column) => ({ name: column.name, type: types(column)?.type ?? STRING }));
 }
 
 /** The columns that get a value, each with its rules. The rest are left to their defaults. */
@@ -93,7 +113,7 @@ export function writtenColumns(
   if (generated && match === 'name') {
     throw new PermanentError(`${table} computes its column ${generated.name} itself. Leave it out of the input.`);
   }
-  const candidates = writableColumns(all, options).map((column): WrittenColumn => {
+  const candidates = matchableColumns(input, all, options).map((column): WrittenColumn => {
     const { type = STRING, rules = [] } = types(column) ?? {};
     return { ...column, type, rules: column.takesNull ? rules : [NOT_NULL, ...rules] };
   });

@@ -65,6 +65,9 @@ const writing = {
   mode: z
     .enum(['append', 'overwrite', 'upsert'])
     .describe('append adds rows; overwrite replaces what is there; upsert updates rows that have the same key.'),
+  cascade: flag
+    .prefault(false)
+    .describe('Lets the load change other rows: through foreign keys, and in tables that inherit from this one.'),
   session,
 };
 

@@ -51,6 +51,9 @@ describe.each(['mysql', 'postgres', 'gbase'] as const)('%s', (type) => {
     expect([await ids(table), await ids(`${table}_log`)]).toEqual([[9, 1, 2], [1]]);
   });
 
+  if (type !== 'gbase') return;
+
+  // One target stands for all, since they share this code. GBase also reads the answer for a question of its own.
   test.each([
     ['landed', 'the refused statement', [9, 1, 2]],
     ['abandon', 'the rest of after', [9, 1]],

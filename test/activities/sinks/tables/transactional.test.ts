@@ -1,13 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { freshId } from '../../../../activities/digest.js';
-import { PermanentError, TransientError } from '../../../../workflows/definition/errors.js';
+import { TransientError } from '../../../../workflows/definition/errors.js';
 import { until } from '../../../services/process.js';
 import { cutOnce, DATABASES, useDatabases } from '../../../support/databases.js';
 import { testFolder } from '../../../support/folder.js';
-import { loadDirectly, openSteps } from '../../../support/steps.js';
+import { loadDirectly } from '../../../support/steps.js';
 import { mysqlTable } from '../../../targets/mysql.js';
 import { postgresTable } from '../../../targets/postgres.js';
 import { sinkContract } from '../contract.js';
+import { begin, load } from './loading.js';
 
 const servers = useDatabases();
 
@@ -20,29 +21,8 @@ sinkContract(
   postgresTable(() => servers.postgres),
 );
 
-const from = { type: 'file', path: 'in.csv' };
-const load = async (csv: string, to: object) =>
-  loadDirectly(await testFolder({ 'in.csv': csv }), { from, to: { mode: 'append', ...to } });
-
-async function begin(csv: string, to: object) {
-  const folder = await testFolder({ 'in.csv': csv });
-  const job = { from, to: { mode: 'append', ...to } };
-  const staged = await (await openSteps(folder, job)).stage();
-  if (!staged) throw new Error('Nothing was staged.');
-  return { ...(await staged.begin()), abort: staged.abort };
-}
-
 describe.each(DATABASES)('%s', (type) => {
   const keyed = (values?: string) => servers.table(type, '(id int PRIMARY KEY, name varchar(20))', values);
-
-  test('overwrites one partition, however its value is spelled', async () => {
-    const table = await servers.table(type, '(id int, dt date)', "VALUES (1, '2026-01-02'), (2, '2026-02-01')");
-    await load('id\n3\n', { ...table, mode: 'overwrite', partition: { dt: '2026年1月2日' } });
-    expect(await servers.lines(table, 'id')).toEqual(['2', '3']);
-    await expect(load('id\n3\n', { ...table, mode: 'overwrite', partition: { dt: 'soon' } })).rejects.toThrow(
-      /Partition dt/,
-    );
-  });
 
   test('tells partitions apart by a flag and by a number beyond a double', async () => {
     const [flag, big] = [type === 'mysql' ? 'bit(1)' : 'boolean', '9'.repeat(29)];
@@ -52,37 +32,9 @@ describe.each(DATABASES)('%s', (type) => {
     expect(await servers.lines(table, 'id')).toEqual(['2', '3', '4']);
   });
 
-  test('overwrites what where names, and refuses rows outside it', async () => {
-    const table = await keyed("VALUES (1, 'a'), (5, 'b')");
-    const to = { ...table, mode: 'overwrite', where: 'id > 2 -- the recent ones' };
-    await load('id,name\n6,c\n', to);
-    await expect(load('id,name\n7,d\n2,e\n', to)).rejects.toThrow(/where is not true of 1 of the rows/);
-    expect(await servers.lines(table)).toEqual(['1|a', '6|c']);
-  });
-
   test('does not overwrite a partitioned table whole by accident', async () => {
     const table = await servers.table(type, '(id int) PARTITION BY HASH (id)');
     await expect(load('id\n1\n', { ...table, mode: 'overwrite' })).rejects.toThrow(/is partitioned/);
-  });
-
-  test('upserts: the last row of a key wins, and other columns keep their values', async () => {
-    const definition = "(id int PRIMARY KEY, name varchar(20), kept varchar(9) DEFAULT 'default')";
-    const table = await servers.table(type, definition, "VALUES (1, 'a', 'mine'), (2, 'b', 'mine')");
-    expect(await load('id,name\n2,x\n3,y\n2,z\n', { ...table, mode: 'upsert' })).toMatchObject({ written: 3 });
-    expect(await servers.lines(table)).toEqual(['1|a|mine', '2|z|mine', '3|y|default']);
-    const keyless = await servers.table(type, '(id int)');
-    await expect(load('id\n1\n', { ...keyless, mode: 'upsert' })).rejects.toThrow(/needs a primary or unique key/);
-  });
-
-  test('a duplicate key fails the load, changes nothing, names no value and blocks nothing', async () => {
-    const table = await servers.table(type, '(name varchar(20) PRIMARY KEY)', "VALUES ('old')");
-    const delivery = await begin("name\nnew\nit's private\nit's private\n", { ...table, mode: 'overwrite' });
-    const error = await delivery.commit().catch((thrown) => thrown);
-    expect(error).toBeInstanceOf(PermanentError);
-    expect(error.message).toMatch(/duplicate.*The table is unchanged/i);
-    expect(error.message).not.toContain('private');
-    expect(await delivery.abort()).toBe('withdrawn');
-    expect(await servers.lines(table)).toEqual(['old']);
   });
 
   test('a refusal early in a long load is reported', async () => {
@@ -124,19 +76,9 @@ describe.each(DATABASES)('%s', (type) => {
     expect(await servers.lines(target)).toHaveLength(5);
   });
 
-  test('before and after each run once, though attempts repeat', async () => {
-    const [table, log] = [await keyed("VALUES (9, 'old')"), await servers.table(type, '(seen int)')];
-    const after = `INSERT INTO ${log.table} SELECT count(*) FROM ${table.table}`;
-    const delivery = await begin('id,name\n1,a\n2,b\n', { ...table, before: [`TRUNCATE ${table.table}`], after });
-    await delivery.commit();
-    await delivery.finish();
-    expect(await servers.lines(table)).toEqual(['1|a', '2|b']);
-    expect(await servers.lines(log)).toEqual(['2']);
-  });
-
   test('a connection cut just after COMMIT leaves every row once', async () => {
     const table = await servers.table(type, '(id int)');
-    const proxy = await cutOnce(table.port, ({ lastSent }) => lastSent.includes('COMMIT'));
+    const proxy = await cutOnce(table.port, ({ lastSent }) => /COMMIT\0?$/.test(lastSent));
     const delivery = await begin('id\n1\n2\n', {
       ...table,
       port: proxy.port,
@@ -158,17 +100,6 @@ describe.each(DATABASES)('%s', (type) => {
     expect(await servers.lines(table)).toEqual(['9']);
   });
 
-  test.each(['finish', 'abort'] as const)('%s gets past an attempt that is frozen in its transaction', async (step) => {
-    const table = await servers.table(type, '(id int)', 'VALUES (9)');
-    const proxy = await cutOnce(table.port, ({ lastSent }) => /LOAD DATA|FROM STDIN/.test(lastSent), 'stall');
-    const delivery = await begin('id\n1\n', { ...table, port: proxy.port, mode: 'overwrite' });
-    const frozen = delivery.commit().catch((error) => error);
-    await until('the attempt to freeze', async () => proxy.hasCut);
-    await delivery[step]();
-    expect(await frozen).toBeInstanceOf(TransientError);
-    expect(await servers.lines(table)).toEqual([step === 'finish' ? '1' : '9']);
-  });
-
   test('removes its marker, and an attempt that wakes after that loads nothing', async () => {
     const table = await servers.table(type, '(id int)');
     const proxy = await cutOnce(table.port, ({ lastSent }) => /SELECT 'held'/.test(lastSent) && isArmed, 'stall');
@@ -188,15 +119,6 @@ describe.each(DATABASES)('%s', (type) => {
     proxy.resume();
     expect((await late).message).toMatch(/another attempt has finished it/);
     expect(await servers.lines(table)).toEqual(['0', '1']);
-  });
-
-  test('creates the list partition that a load names, once', async () => {
-    const list = type === 'mysql' ? "LIST COLUMNS (city) (PARTITION p VALUES IN ('a', 'b,c'))" : 'LIST (city)';
-    const table = await servers.table(type, `(id int, city varchar(20)) PARTITION BY ${list}`);
-    const cities = ['a', 'c', "it's 北京", 'x\\y', 'c', "it's 北京", 'x\\y'];
-    for (const [id, city] of cities.entries())
-      await load(`id\n${id}\n`, { ...table, mode: 'overwrite', partition: { city } });
-    expect(await servers.lines(table)).toEqual(['0|a', '4|c', "5|it's 北京", '6|x\\y']);
   });
 
   test('says what to do when the bounds of a partition would be a guess', async () => {
@@ -264,8 +186,10 @@ describe('mysql', () => {
   });
 
   test('a warning that no rule foresaw fails the load', async () => {
-    const table = await servers.table('mysql', '(name varchar(20) CHARACTER SET gbk)');
-    await expect(load('name\n汉\n😀\n', table)).rejects.toThrow(/would skip or alter rows.*value: … for column/);
+    const table = await servers.table('mysql', '(address inet6)');
+    await expect(load('address\n::1\nnowhere\n', table)).rejects.toThrow(
+      /would skip or alter rows.*value: … for column/,
+    );
     expect(await servers.lines(table)).toEqual([]);
   });
 

@@ -1,0 +1,93 @@
+/** What keeps a load from losing rows, or from changing more than it was asked to. */
+import type { Column } from '../../../workflows/definition/column-types.js';
+import { PermanentError } from '../../../workflows/definition/errors.js';
+import { counted, formatCount } from '../../../workflows/definition/units.js';
+import { firstValue } from '../../databases/database.js';
+import type { Quoting } from '../../databases/names.js';
+import type { Catalog, Table, TableLoad, Writer, WriterOptions } from './writer.js';
+
+const ALLOW_CASCADE = 'If that is meant, set cascade: true';
+
+export function upsertKey(
+  { keys }: Catalog,
+  columns: readonly Pick<Column, 'name'>[],
+  options: WriterOptions,
+): readonly string[] {
+  const key = keys.find((names) => names.every((name) => columns.some((column) => column.name === name)));
+  if (key) return key;
+  const known = keys.map((names) => `(${names.join(', ')})`).join(' or ');
+  throw new PermanentError(
+    known
+      ? `An upsert into ${options.table} needs the input to have ${known}.`
+      : `An upsert needs a primary or unique key, and ${options.table} has none. Add one, or use append or overwrite.`,
+  );
+}
+
+export function checkCount(sent: number, taken: number): void {
+  if (taken === sent) return;
+  throw new PermanentError(
+    `${formatCount(sent)} rows were sent, but the server counted ${formatCount(taken)}. Look for a trigger or a policy that drops rows`,
+  );
+}
+
+/** Counts, after an overwrite, the rows that a rerun would replace, and refuses loaded rows that are not among them. */
+export async function countReplaced(
+  writer: Writer,
+  { table, delivery }: TableLoad,
+  options: WriterOptions,
+): Promise<number> {
+  const sql = `SELECT count(*) FROM ${table} WHERE ${delivery.table.replaced ?? 'true'}`;
+  const inside = Number(await firstValue(writer, sql));
+  if (options.where === undefined || inside >= delivery.rows) return inside;
+  throw new PermanentError(
+    `where is not true of ${formatCount(delivery.rows - inside)} of the rows, so a rerun would load those twice. Widen it, or filter the input`,
+  );
+}
+
+export async function refuseHarmfulOverwrite(writer: Writer, table: Table, options: WriterOptions): Promise<void> {
+  if (options.mode !== 'overwrite') return;
+  await writer.checkOverwrite?.(table);
+  if (options.cascade) return;
+  const reference = (await writer.references(table.name)).find(
+    // A key within the table has no other rows to reach when all are replaced.
+    ({ actsOnDelete, isFromItself }) => actsOnDelete && !(isFromItself && table.replaced === undefined),
+  );
+  if (!reference) return;
+  throw new PermanentError(
+    `Overwriting ${options.table} could delete or change other rows, since ${reference.description}. ${reference.remedy}, or use mode: upsert. ${ALLOW_CASCADE}.`,
+  );
+}
+
+/** SQL that is true where the table's row `old` and the staged row `fresh` have the same key. */
+export const sameKey = (key: readonly string[], { identifier }: Quoting, old: string, fresh: string): string =>
+  key.map((name) => `${old}.${identifier(name)} = ${fresh}.${identifier(name)}`).join(' AND ');
+
+/**
+ * Refuses staged rows that would change a column which identifies a row, or which a foreign key would pass on.
+ * `differ` gives SQL that is true unless two values are the very same.
+ */
+export async function refuseHarmfulUpdates(
+  writer: Writer,
+  { delivery, table, staging, columns, key }: TableLoad,
+  options: WriterOptions,
+  differ: (old: string, fresh: string) => string,
+): Promise<void> {
+  const references = options.cascade ? [] : await writer.references(delivery.table.name);
+  for (const { name, identifiesRow } of columns.filter((column) => !key.includes(column.name))) {
+    const reference = references.find((other) => other.actsOnUpdate && other.columns.includes(name));
+    if (!identifiesRow && !reference) continue;
+    const column = writer.identifier(name);
+    const changed = await firstValue(
+      writer,
+      `SELECT count(*) FROM ${staging} s JOIN ${table} t ON ${sameKey(key, writer, 't', 's')}
+        WHERE ${differ(`t.${column}`, `s.${column}`)}`,
+    );
+    if (changed === '0') continue;
+    const change = `The upsert would change ${name} in ${counted(Number(changed), 'row')} that it finds by ${key.join(', ')}`;
+    throw new PermanentError(
+      reference && !identifiesRow
+        ? `${change}, and ${reference.description}. ${reference.remedy}. ${ALLOW_CASCADE}`
+        : `${change}, but that column identifies a row. Leave it out of the input`,
+    );
+  }
+}

@@ -1,0 +1,15 @@
+import { describe } from 'vitest';
+import type { Servers } from '../../../support/databases.js';
+import { grantTests } from './grants.js';
+import { modeTests } from './modes.js';
+import { mysqlTargetTests } from './mysql-targets.js';
+import { postgresTargetTests } from './postgres-targets.js';
+
+/** The tests of writing that every version of a server has to pass. */
+export function writingTests(servers: Servers) {
+  describe.each(servers.types)('%s', (type) => {
+    modeTests(servers, type);
+    grantTests(servers, type);
+    (type === 'mysql' ? mysqlTargetTests : postgresTargetTests)(servers);
+  });
+}
