@@ -42,6 +42,25 @@ export function mysqlTargetTests(servers: Servers) {
     expect(await servers.lines(child)).toEqual(['1']);
   });
 
+  test('says that a column may be hidden from an account with grants on others', async () => {
+    const table = await servers.table('mysql', '(a int, b int)');
+    const login = await account(servers, 'mysql', [`INSERT (a) ON ${table.table}`]);
+    await expect(load('a,b\n1,2\n', { ...table, ...login })).rejects.toThrow(/no column b.*GRANT INSERT on any other/);
+  });
+
+  // The other two keep no binary log by default.
+  if (version !== 'MariaDB' && version !== 'MySQL 5.7') {
+    test("logs its DDL under the table's database, which is what replication filters go by", async () => {
+      await servers.mysql.sql(`CREATE DATABASE other; FLUSH LOGS;
+        CREATE TABLE other.t (n int) PARTITION BY LIST (n) (PARTITION p VALUES IN (0))`);
+      await load('n\n1\n', { type: 'mysql', ...servers.mysql.options, table: 'other.t', partition: { n: 1 } });
+      const log = (await servers.mysql.sql('SHOW BINARY LOGS')).at(-1)?.Log_name;
+      const events = (await servers.mysql.sql(`SHOW BINLOG EVENTS IN '${log}'`)).map(({ Info }) => String(Info));
+      const ddl = events.filter((info) => /loadline_deliveries.* PRIMARY KEY|ADD PARTITION/.test(info));
+      expect(ddl.map((info) => info.split(';')[0])).toEqual(['use `other`', 'use `other`']);
+    });
+  }
+
   if (version !== 'MySQL 5.7') {
     test('writes an invisible column by name, and passes over it by position', async () => {
       const table = await servers.table(
