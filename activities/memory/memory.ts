@@ -62,7 +62,7 @@ export class Memory {
   }
 
   static async open(identity: LoadIdentity, world: World): Promise<Memory> {
-    const serverIds = (await world.witness.serverIds?.()) ?? [];
+    const serverIds = (await world.witness.serverIds?.(world.table)) ?? [];
     for (;;) {
       const memory = new Memory(identity, world, [identity.series.lock, ...serverIds]);
       try {

@@ -26,7 +26,7 @@ export interface Witness<Table = unknown> {
    * Names of the server that do not depend on how the job spells its address. Two servers that are not replicas of
    * each other must share none.
    */
-  serverIds?(): Promise<string[]>;
+  serverIds?(table: Table): Promise<string[]>;
   /** Where marks are kept. It gives nothing if this account may not read them, and creates nothing until a `put`. */
   marks?(): Promise<Documents | undefined>;
   /**

@@ -45,10 +45,11 @@ export class Frontend {
     return Number(row?.n);
   }
 
-  /** 0 for a build that names no release. */
-  async majorVersion(): Promise<number> {
+  /** A build that names no release counts as the oldest. */
+  async isOlderThan(release: string): Promise<boolean> {
     const [row] = await this.query('SELECT @@version_comment AS v');
-    return Number(/(\d+)\.\d+\.\d/.exec(row?.v ?? '')?.[1] ?? 0);
+    const [own = '0'] = /\d+\.\d+\.\d+/.exec(row?.v ?? '') ?? [];
+    return own.localeCompare(release, 'en', { numeric: true }) < 0;
   }
 
   /** The table itself, and each of its rollups and materialized views. */

@@ -9,14 +9,13 @@ import { mysqlIdentifier } from '../../databases/mysql.js';
 import { digest } from '../../digest.js';
 import type { Batch, Delivery } from '../sink.js';
 import type { Frontend, PaloOptions } from './frontend.js';
-import { listPartitions, type Partition } from './partition-list.js';
+import { FIRST_VERSION, listPartitions, type Partition } from './partition-list.js';
 import type { KeyValue } from './partition-value.js';
 import { keysToAdd, partitionToReplace, valuesClause } from './partitions.js';
+import { refuseRowPolicies } from './row-policies.js';
 import { type Destination, type Outcome, persist, type StreamLoad } from './stream-load.js';
 import type { PaloTable } from './table.js';
 import { untilVisible } from './visibility.js';
-
-const FIRST_VERSION = 1;
 
 export interface Expected {
   readonly rows: number;
@@ -68,7 +67,7 @@ export class Overwrite {
   /** Throws for what would fail the overwrite, or be lost in it. */
   async validate({ partitioning }: PaloTable, values: readonly KeyValue[]): Promise<void> {
     const { table, before } = this.options;
-    if (!partitioning) return this.#refuseRowPolicies();
+    if (!partitioning) return refuseRowPolicies(this.frontend, this.options);
     // `before` may yet make or empty a partition.
     if (!before && !(await partitionToReplace(this.frontend, table, values))) keysToAdd(partitioning, table, values);
   }
@@ -118,19 +117,6 @@ export class Overwrite {
       // An account that may not drop an area was stopped before it made one.
       if (!(error instanceof PermanentError) || (await this.#areas()).includes(name)) throw error;
     }
-  }
-
-  /** Versions that list a policy without its catalog tie it to the table's id, which the swap changes. */
-  async #refuseRowPolicies(): Promise<void> {
-    const { database, table } = this.options;
-    const policy = (await this.frontend.ifAllowed('SHOW ROW POLICY'))?.find(
-      ({ CatalogName, DbName, TableName }) =>
-        CatalogName === undefined && DbName?.replace(/^default_cluster:/, '') === database && TableName === table,
-    );
-    if (!policy) return;
-    throw new PermanentError(
-      `This version of Doris would drop the row policy ${policy.PolicyName} from ${table} in an overwrite. Append after a TRUNCATE in before.`,
-    );
   }
 
   /** A plain copy lacks the table's rollups, which the swap would then destroy. */

@@ -5,6 +5,9 @@ import type { Fields, Frontend } from './frontend.js';
 
 export const UNBOUNDED = 'MAXVALUE';
 
+/** The version of a partition that no load has reached. */
+export const FIRST_VERSION = 1;
+
 export interface Partition {
   readonly id: string;
   readonly name: string;

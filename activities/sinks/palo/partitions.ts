@@ -31,6 +31,11 @@ function coverage({ keys }: Pick<Partition, 'keys'>, values: readonly KeyValue[]
   return isBefore(from, low) || isBefore(high, until) ? 'some' : 'all';
 }
 
+export const takesRowsOf = (partition: Pick<Partition, 'keys'>, values: readonly KeyValue[]): boolean =>
+  coverage(partition, values) !== 'none';
+
+export const isDefault = ({ keys }: Partition): boolean => String(keys) === DEFAULT_KEY;
+
 /** The VALUES clause of a partition with these keys. */
 export function valuesClause(keys: readonly string[], values: readonly KeyValue[]): string {
   if (isRange(values)) return `VALUES [${keys.map((key) => `(${key === UNBOUNDED ? key : quote(key)})`).join(', ')})`;
@@ -47,7 +52,7 @@ export function refuseImmutable(
 ): void {
   // Without values, a rule on the key column rejects such rows one by one. No rule spans several columns.
   const isAtRisk = (partition: Pick<Partition, 'keys'>): boolean =>
-    values.length > 0 ? coverage(partition, values) !== 'none' : keys.length > 1;
+    values.length > 0 ? takesRowsOf(partition, values) : keys.length > 1;
   const partition = immutable.find(isAtRisk);
   if (!partition) return;
   throw new PermanentError(
@@ -58,7 +63,7 @@ export function refuseImmutable(
 const rowsOf = (table: string, { name }: Partition): string =>
   `${mysqlIdentifier(table)} PARTITION (${mysqlIdentifier(name)})`;
 
-const matching = (values: readonly KeyValue[]): string =>
+export const matching = (values: readonly KeyValue[]): string =>
   values
     .map(({ column, value, until }) => {
       const name = mysqlIdentifier(column.name);
@@ -82,9 +87,9 @@ export async function partitionToReplace(
   values: readonly KeyValue[],
 ): Promise<Partition | undefined> {
   const partitions = await listPartitions(frontend, table);
-  const partition = partitions.find((other) => coverage(other, values) !== 'none');
+  const partition = partitions.find((other) => takesRowsOf(other, values));
   // Queries always read the default partition, so what it took before the values had their own still counts.
-  const catchAll = partitions.find((other) => other !== partition && String(other.keys) === DEFAULT_KEY);
+  const catchAll = partitions.find((other) => other !== partition && isDefault(other));
   const strays = catchAll && (await frontend.count(`${rowsOf(table, catchAll)} WHERE ${matching(values)}`));
   if (strays) {
     throw new PermanentError(
@@ -102,7 +107,7 @@ export async function partitionToReplace(
 }
 
 export const hasPartition = (partitions: readonly Partition[], values: readonly KeyValue[]): boolean =>
-  partitions.some((partition) => coverage(partition, values) !== 'none');
+  partitions.some((partition) => takesRowsOf(partition, values));
 
 /** An automatic range gets the partition that Doris would make. Any other would overlap that, and fail later loads. */
 export function keysToAdd({ isAuto, unit }: Partitioning, table: string, values: readonly KeyValue[]): string[] {

@@ -17,6 +17,7 @@ import { mayHaveRunBefore, runStatements } from './statements.js';
 import { StreamLoad } from './stream-load.js';
 import { type PaloTable, type Partitioning, readTable } from './table.js';
 import { awaitLabels } from './visibility.js';
+import { paloWitness } from './witness.js';
 
 /** For an overwrite, the hidden partition's id. For an append, a digest of the table's versions before it began. */
 type Area = string;
@@ -30,7 +31,7 @@ const VISIBILITY_QUESTION = {
 
 type Send = (batch: Batch) => Promise<void>;
 
-/** One spelling for the ways to write a day or a month, so that their loads share receipts. */
+/** Stored intents and the receipts of format 1 are found by this spelling. Memory goes by the witness's. */
 const canonical = (value: string): string => (/^\d{4}([-/]\d\d){1,2}$/.test(value) ? value.replace(/\D/g, '') : value);
 
 export async function openPalo(options: PaloOptions, context: Context): Promise<Sink<PaloTable, Area | null>> {
@@ -108,6 +109,7 @@ export async function openPalo(options: PaloOptions, context: Context): Promise<
       name: table,
       partition: partition.map(([, value]) => value).join('/') || undefined,
     },
+    witness: paloWitness(frontend, options),
     get parallelism() {
       return inFlight;
     },

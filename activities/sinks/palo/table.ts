@@ -91,6 +91,6 @@ export async function readTable(frontend: Frontend, options: PaloOptions): Promi
     partitioning: kind ? await partitioning() : undefined,
     mergesRows: /^(UNIQUE|AGGREGATE|PRIMARY) KEY/m.test(definition),
     keepsLastRow: replacesRows && !/^"function_column\.sequence_/m.test(definition),
-    hasOldParsers: (await frontend.majorVersion()) < 2,
+    hasOldParsers: await frontend.isOlderThan('2.0.0'),
   };
 }

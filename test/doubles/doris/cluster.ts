@@ -32,6 +32,7 @@ export interface Partition {
 
 export interface Table {
   name: string;
+  createdAt: string;
   columns: DorisColumn[];
   model: 'DUPLICATE' | 'UNIQUE' | 'AGGREGATE';
   keys: string[];
@@ -108,6 +109,10 @@ export interface ClusterOptions {
   labelLimit?: number;
 }
 
+let clusters = 0;
+
+export const now = () => new Date().toISOString().slice(0, 19).replace('T', ' ');
+
 export class Cluster {
   readonly settings: Required<ClusterOptions>;
   readonly profile: Profile;
@@ -133,7 +138,8 @@ export class Cluster {
   errorLogPort: number | undefined;
   /** Replaces `ExistingJobStatus` in the next replies that have one. */
   readonly existingJobStatuses: string[] = [];
-  #lastId = 10_000;
+  /** Each cluster has a past of its own, which has used up ids. */
+  #lastId = 10_000 + 1_000_000 * clusters++;
 
   constructor(options: ClusterOptions) {
     const defaults = { user: 'admin', password: 'doris-secret', database: 'bsc', discard: false, labelLimit: 2000 };

@@ -1,6 +1,6 @@
 /** CREATE TABLE and the partition clauses of ALTER TABLE. */
 import { DateTime, type DateTimeUnit } from 'luxon';
-import { type Cluster, type Layout, type Partition, Refusal, type Row, type Table } from './cluster.js';
+import { type Cluster, type Layout, now, type Partition, Refusal, type Row, type Table } from './cluster.js';
 import { compare, type DorisColumn, parts, store } from './values.js';
 
 export const NAME = '(`(?:[^`]|``)+`|\\w+)';
@@ -155,6 +155,7 @@ export function defineTable(cluster: Cluster, name: string, body: string): Table
     hashedBy: /DISTRIBUTED BY RANDOM/.test(rest) ? undefined : (hashColumns(rest) ?? [columns[0].name]),
     layout: layoutOf(rest, DEFAULT_LAYOUT),
     properties: propertiesOf(rest),
+    createdAt: now(),
     rollups: [],
     partitions: [],
     temporary: [],

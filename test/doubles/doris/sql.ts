@@ -1,5 +1,5 @@
 /** The statements that the leader's MySQL port understands. Anything else is a syntax error. */
-import { type Cluster, type Partition, Refusal, type Row, type Table, visibleRows } from './cluster.js';
+import { type Cluster, now, type Partition, Refusal, type Row, type Table, visibleRows } from './cluster.js';
 import {
   addPartition,
   bare,
@@ -40,11 +40,17 @@ function select(table: Table, list: string, partitions: Partition[], where: stri
   const rows = visibleRows(table, partitions).filter(filter(table, where));
   const count = /^COUNT\(\*\)(?: AS (\w+))?$/i.exec(list);
   if (count) return result(count[1] ?? 'count(*)', [[partitions.reduce((n, p) => n + p.discarded, rows.length)]]);
+  if (list === '1') return result('1', partitions.some(({ discarded }) => discarded > 0) ? [[1]] : rows.map(() => [1]));
   const columns = list === '*' ? table.columns : commaList(list).items.map((name) => columnOf(table, name));
   return {
     columns: columns.map(({ name }) => name),
     rows: rows.map((row) => columns.map((column) => row[table.columns.indexOf(column)])),
   };
+}
+
+function tablesLike({ tables }: Cluster, like: string) {
+  const pattern = new RegExp(`^${unquote(like).replaceAll('_', '.').replaceAll('%', '.*')}$`);
+  return [...tables.values()].filter(({ name }) => pattern.test(name));
 }
 
 function alter(cluster: Cluster, table: Table, clause: string) {
@@ -139,14 +145,16 @@ export function execute(cluster: Cluster, statement: string, who: 'root' | 'acco
       if (!transaction) throw new Refusal(`transaction with label ${unquote(label)} does not exist`);
       return result('TransactionId Label TransactionStatus', [[transaction.id, unquote(label), transaction.state]]);
     },
-    [`SHOW TABLES(?: LIKE (${STRING}))?`]: (like = '%') => {
-      const pattern = new RegExp(`^${unquote(like).replaceAll('_', '.').replaceAll('%', '.*')}$`);
-      const names = [...cluster.tables.keys()].filter((name) => pattern.test(name));
-      return result(
+    [`SHOW TABLES(?: LIKE (${STRING}))?`]: (like = '%') =>
+      result(
         `Tables_in_${cluster.settings.database}`,
-        names.map((name) => [name]),
-      );
-    },
+        tablesLike(cluster, like).map(({ name }) => [name]),
+      ),
+    [`SHOW TABLE STATUS LIKE (${STRING})`]: (like) =>
+      result(
+        'Name Create_time',
+        tablesLike(cluster, like).map(({ name, createdAt }) => [name, createdAt]),
+      ),
     [`SHOW (TEMPORARY )?PARTITIONS FROM ${TABLE}`]: (temporary, name) =>
       showPartitions(profile, table(name), temporary ? table(name).temporary : table(name).partitions),
     [`SHOW CREATE TABLE ${TABLE}`]: (name) => showCreateTable(profile, table(name)),
@@ -158,6 +166,7 @@ export function execute(cluster: Cluster, statement: string, who: 'root' | 'acco
       create(name, (fresh) => ({
         ...table(model),
         name: fresh,
+        createdAt: now(),
         rollups: withRollups ? [...table(model).rollups] : [],
         partitions: table(model).partitions.map((p) => cluster.newPartition(p.range || p.list ? p.name : fresh, p)),
         temporary: [],
@@ -183,19 +192,20 @@ export function execute(cluster: Cluster, statement: string, who: 'root' | 'acco
       needs('ALTER', name);
       alter(cluster, table(name), clause);
     },
-    [`SELECT (.*?) FROM ${TABLE}(?: (TEMPORARY )?PARTITION ?\\(${NAME}\\))?(?: WHERE (.*?))?( LIMIT 0)?`]: (
+    [`SELECT (.*?) FROM ${TABLE}(?: (TEMPORARY )?PARTITION ?\\(${NAME}\\))?(?: WHERE (.*?))?(?: LIMIT (\\d+))?`]: (
       list,
       name,
       temporary,
       partition,
       where,
-      none,
+      limit,
     ) => {
       const from = table(name);
       needs('SELECT', name);
-      if (none) return select(from, list, [], where);
+      if (limit === '0') return select(from, list, [], where);
       const among = temporary ? from.temporary : from.partitions;
-      return select(from, list, partition ? [named(among, partition, 'Partition')] : among, where);
+      const found = select(from, list, partition ? [named(among, partition, 'Partition')] : among, where);
+      return { ...found, rows: found.rows.slice(0, Number(limit ?? Infinity)) };
     },
   };
   for (const [pattern, handle] of Object.entries(handlers)) {

@@ -54,7 +54,7 @@ export const paloTarget = paloServer.extend({
   table: nonEmpty.describe('The table, which must exist.'),
   cluster: nonEmpty
     .optional()
-    .describe("The name under which the table's lock and receipts are filed. Default: host:port."),
+    .describe("The name under which the table's lock and memory are filed. Default: host:port."),
   ...targetOptions,
   partition: partition.optional(),
   columns: z

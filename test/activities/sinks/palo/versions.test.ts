@@ -174,6 +174,20 @@ test("a table's overwrite is refused where it would end the table's row policy",
   expect(await recent.load({ mode: 'overwrite' })).toMatchObject({ written: 30 });
 });
 
+test.each([
+  ['0.15', false],
+  ['2.0', true],
+  ['2.1', true],
+  ['3.0', false],
+] as const)("on %s, a table's overwrite by an account that may not list policies stops: %s", async (version, stops) => {
+  const doris = await onDouble(PLAIN, {}, version);
+  await doris.sql('GRANT LOAD_PRIV, SELECT_PRIV, CREATE_PRIV, DROP_PRIV, ALTER_PRIV ON bsc.* TO admin');
+  const loading = doris.load({ mode: 'overwrite', computeNodes: doris.nodes.map(address) });
+  if (stops) await expect(loading).rejects.toMatchObject(refusal('may not look whether t has any'));
+  else await loading;
+  expect(await doris.ids()).toEqual(stops ? [] : ALL);
+});
+
 test('the statements are these, each of which must fit the grammar of every version', async () => {
   const doris = await onDouble(DAILY, { 'one.csv': 'id\n1\n' });
   await doris.sql('CREATE TABLE whole (id int, name string)');
@@ -189,6 +203,7 @@ test('the statements are these, each of which must fit the grammar of every vers
     { mode: 'overwrite', table: 'whole' },
   ])
     await loadDirectly(doris.folder, doris.job(to, 'one.csv'));
+  await loadDirectly(doris.folder, doris.job({ partition: { dt: '20260105' } }, 'one.csv'));
   const statements = doris.cluster.statements.map((sql) => `${sql.replace(/loadline_\w+/g, 'loadline_x')};\n`);
   await expect([...new Set(statements)].sort().join('')).toMatchFileSnapshot('statements.sql');
 });
