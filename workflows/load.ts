@@ -16,9 +16,12 @@ import {
   stepMemoKey,
 } from './definition/contract.js';
 import { formatDuration } from './definition/units.js';
-import { explain, failure } from './failures.js';
-import { loadOnce } from './load-once.js';
+import { explain, failure, hasType } from './failures.js';
+import { type LoadResult, loadOnce } from './load-once.js';
 import { pauseSince } from './waiting.js';
+
+/** How long a file that is still being written is waited for, if the job has no `waitFor`. */
+const DEFAULT_WAIT_MS = 10 * 60_000;
 
 export interface LoadInput {
   readonly ref: StepRef;
@@ -33,6 +36,11 @@ const add = (a: Counts, b: Counts): Counts => ({
   rejected: a.rejected + b.rejected,
 });
 
+const tooLate = (missing: string, timeoutMs: number): Error =>
+  failure(
+    `${missing} did not arrive within ${formatDuration(timeoutMs)}. Retry the run once it is there, or raise waitFor.timeout.`,
+  );
+
 async function awaitArrival({ ref, outline }: LoadInput, onWait: (missing: string) => void): Promise<void> {
   if (outline.waitTimeoutMs === undefined) return;
   const start = Date.now();
@@ -40,13 +48,28 @@ async function awaitArrival({ ref, outline }: LoadInput, onWait: (missing: strin
   for (;;) {
     const missing = await steps(outline.retry, 'look for the input').checkArrival(ref);
     if (!missing) return;
-    if (Date.now() >= deadline) {
-      throw failure(
-        `${missing} did not arrive within ${formatDuration(outline.waitTimeoutMs)}. Retry the run once it is there, or raise waitFor.timeout.`,
-      );
-    }
+    if (Date.now() >= deadline) throw tooLate(missing, outline.waitTimeoutMs);
     onWait(missing);
     await pauseSince(start, 'waiting for the input', deadline);
+  }
+}
+
+/** The plan looks for unfinished files, so a load that has none takes no step to wait. */
+async function onceWhole(
+  { outline: { waitTimeoutMs = DEFAULT_WAIT_MS } }: LoadInput,
+  start: number,
+  onWait: (missing: string) => void,
+  work: () => Promise<LoadResult>,
+): Promise<LoadResult> {
+  for (;;) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!hasType(error, 'UnfinishedInputError')) throw error;
+      if (Date.now() >= start + waitTimeoutMs) throw tooLate(`${explain(error)},`, waitTimeoutMs);
+      onWait(explain(error));
+    }
+    await pauseSince(start, 'waiting for the input', start + waitTimeoutMs);
   }
 }
 
@@ -59,13 +82,17 @@ export async function runLoad(input: LoadInput, publish: (report: StepReport) =>
   const running = (progress: StepReport['progress']): void =>
     publish({ status: 'running', ...about, ...add(landed, pending), progress });
   try {
-    await awaitArrival(input, (waitingFor) => running({ phase: 'waiting', waitingFor }));
+    const start = Date.now();
+    const onWait = (waitingFor: string): void => running({ phase: 'waiting', waitingFor });
+    await awaitArrival(input, onWait);
     for (;;) {
-      const result = await loadOnce(ref, outline, (news) => {
-        pending = news.counts ?? pending;
-        targetChanged = news.targetChanged ?? targetChanged;
-        if (news.progress) running(news.progress);
-      });
+      const result = await onceWhole(input, start, onWait, () =>
+        loadOnce(ref, outline, (news) => {
+          pending = news.counts ?? pending;
+          targetChanged = news.targetChanged ?? targetChanged;
+          if (news.progress) running(news.progress);
+        }),
+      );
       [landed, pending] = [add(landed, result.counts), NO_ROWS];
       if (result.refusal) throw failure(result.refusal);
       if (result.nextInMs === undefined) {

@@ -6,6 +6,8 @@ import { datesIn } from './dates.js';
 import { pathOf } from './identity.js';
 
 const FILES_READ_AT_ONCE = 4;
+/** Past this many pairs of names, hashing the files is likely to be quicker than ruling out each move. */
+const MAX_COMPARISONS = 100_000;
 
 /** How memory finds out more about a source's files. */
 export type FileProbe =
@@ -35,6 +37,8 @@ interface Landed {
 }
 
 const uncompressed = (url: string): string => url.replace(/\.gz(ip)?$/i, '');
+
+const isCompressed = ({ url }: PinnedFile): boolean => uncompressed(url) !== url;
 
 /** The same under any spelling of the server, compressed or not. */
 export const nameOf = ({ url }: PinnedFile): string => uncompressed(pathOf(url));
@@ -71,6 +75,27 @@ function isNextDelivery(file: PinnedFile, earlier: PinnedFile): boolean {
   return isRenumbered(datesIn) || (file.version !== earlier.version && isRenumbered(numbersIn));
 }
 
+/** Those of `unknown` that only their content can tell from a landed file, or from another that was found. */
+function inDoubt(
+  unknown: readonly PinnedFile[],
+  files: readonly PinnedFile[],
+  landed: readonly Landed[],
+): PinnedFile[] {
+  if (unknown.length === 0) return [];
+  const uses = new Map<string, number>();
+  for (const name of files.map(nameOf)) uses.set(name, (uses.get(name) ?? 0) + 1);
+  const known = new Set(landed.map(({ file }) => nameOf(file)));
+  const gone = landed.filter(({ file }) => !uses.has(nameOf(file)));
+  const [bySize, compressed] = [indexBy(gone, ({ size }) => `${size}`), gone.filter(({ file }) => isCompressed(file))];
+  let comparisons = 0;
+  // A move keeps a file's size, unless it is also compressed or expanded.
+  const mayBeMoved = (file: PinnedFile): boolean =>
+    (isCompressed(file) ? [gone] : [bySize.get(`${file.size}`) ?? [], compressed]).some((earlier) =>
+      earlier.some((one) => ++comparisons > MAX_COMPARISONS || !isNextDelivery(file, one.file)),
+    );
+  return unknown.filter((file) => known.has(nameOf(file)) || uses.get(nameOf(file)) !== 1 || mayBeMoved(file));
+}
+
 function classifyTable(files: readonly PinnedFile[], landed: readonly Landed[]): Verdict[] {
   const [present, byUrl] = [new Set(files.map(({ url }) => pathOf(url))), indexBy(landed, ({ url }) => pathOf(url))];
   // Only the files since the partition's last accepted overwrite say whether there has been another.
@@ -92,14 +117,15 @@ export async function classify(
   const landed = receipts.flatMap((receipt) => filesOf(receipt).map((file) => ({ file, receipt })));
   if (probe.kind === 'table') return classifyTable(files, landed);
   const byStamp = new Map(landed.map((one) => [stampOf(one.file), one]));
-  const hashed = await mapConcurrently(
-    files,
-    async (file) =>
-      file.content || byStamp.has(stampOf(file)) ? file : { ...file, content: await probe.contentOf(file) },
-    FILES_READ_AT_ONCE,
-  );
   const [byName, byContent] = [indexBy(landed, nameOf), indexBy(landed, contentKey)];
   const [found, taken] = [new Set(files.map(nameOf)), new Set<string>()];
+  const unknown = files.filter((file) => !file.content && !byStamp.has(stampOf(file)));
+  const doubtful = new Set(inDoubt(unknown, files, landed));
+  const hashed = await mapConcurrently(
+    files,
+    async (file) => (doubtful.has(file) ? { ...file, content: await probe.contentOf(file) } : file),
+    FILES_READ_AT_ONCE,
+  );
 
   /** A file that is gone accounts for one new name, and no more. */
   async function movedFrom(file: PinnedFile): Promise<Landed | undefined> {

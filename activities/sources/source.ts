@@ -1,5 +1,5 @@
 import type { Column } from '../../workflows/definition/column-types.js';
-import type { Input } from '../ledger/records.js';
+import type { Input, PinnedFile } from '../ledger/records.js';
 import type { BatchLimits } from '../ledger/slices.js';
 import type { Recall } from '../memory/recall.js';
 import type { Chunk, RowContext } from '../rows/chunk.js';
@@ -10,6 +10,8 @@ export interface PlanRequest {
   readonly recall: Recall;
   /** Finding no file is not an error. */
   readonly allowMissing: boolean;
+  /** Memory will want the hash of each file's content. */
+  readonly hashesFiles?: boolean | undefined;
   /** The columns of the target, where it exists and has them. */
   readonly targetColumns: readonly Column[] | undefined;
   /** How the target likes its loads cut, for a source that never ends. */
@@ -42,6 +44,9 @@ export const SLOT_IS_LOADED = {
   note: 'This input has already been loaded. Pass --again to load it once more.',
 } as const;
 
+/** Hears the hash of a file that has been read to its end. */
+export type ContentListener = (url: string, content: string) => void;
+
 /** Each activity opens the source anew, so opening does no more I/O than naming it takes. */
 export interface Source<Part = unknown> {
   /** For people: where the rows come from. No secrets. */
@@ -54,7 +59,9 @@ export interface Source<Part = unknown> {
   readonly arrival?: { readonly timeoutMs: number; missing(): Promise<string | undefined> } | undefined;
   plan(request: PlanRequest): Promise<SourcePlan<Part>>;
   /** Each chunk is used up before the next is asked for. */
-  read(part: Part, columns: readonly Column[], context: RowContext): AsyncIterable<Chunk>;
+  read(part: Part, columns: readonly Column[], context: RowContext, onContent?: ContentListener): AsyncIterable<Chunk>;
+  /** The hash of a file that neither the plan nor a part has read, as when the target fetches it. */
+  contentOf?(file: PinnedFile): Promise<string>;
   /** After all parts are read, and with how many records each had: throws if they are not what was planned. */
   verify?(parts: readonly Part[], records: readonly number[]): Promise<void>;
 }

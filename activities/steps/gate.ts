@@ -4,6 +4,7 @@ import { PermanentError } from '../../workflows/definition/errors.js';
 import type { TransformOptions } from '../../workflows/definition/transforms.js';
 import { counted, formatCount, sum } from '../../workflows/definition/units.js';
 import type { Attempt } from '../attempt.js';
+import { mapConcurrently } from '../concurrency.js';
 import { freshId } from '../digest.js';
 import { allowedRejects, describeReject } from '../ledger/rejects.js';
 import type { StagedFile, Staging } from '../ledger/staging.js';
@@ -12,7 +13,7 @@ import { written } from '../rows/projection.js';
 import { withoutValue } from '../rows/reasons.js';
 import { identifier, literal } from '../rows/sql.js';
 import { runChecks } from './checks.js';
-import { openLoadStep } from './load-step.js';
+import { type LoadStep, openLoadStep } from './load-step.js';
 import { emptyInput, type Plan, shapeOf } from './plan.js';
 import { encodingContext, fetchRows, isFused, keepFiles, type Manifest, readManifests } from './stage.js';
 
@@ -29,6 +30,20 @@ function countsOf(stages: Stages): Counts {
     written: sum(stages.at(-1) ?? [], ({ rows }) => rows),
     rejected: sum(stages.flat(), ({ rejected }) => rejected),
   };
+}
+
+/** The plan, with the hashes that its files got while they were read. */
+async function withContents(step: LoadStep, plan: Plan, manifests: readonly Manifest[]): Promise<Plan> {
+  const { input } = plan;
+  if (input.kind !== 'files' || step.options.to.mode === 'overwrite') return plan;
+  const contents = new Map(manifests.flatMap((manifest) => manifest.contents ?? []));
+  const source = await step.source();
+  const files = await mapConcurrently(
+    input.files,
+    async (file) => ({ ...file, content: file.content ?? contents.get(file.url) ?? (await source.contentOf?.(file)) }),
+    4,
+  );
+  return { ...plan, input: { ...input, files } };
 }
 
 async function putPayload(staging: Staging, plan: Plan, files: readonly StagedFile[], counts: Counts): Promise<string> {
@@ -110,7 +125,10 @@ export async function gate(attempt: Attempt, ref: PlanRef, stages: Stages): Prom
   }
   if (!isFused(step, shape)) return { kind: 'encode' };
   const files = manifests.slice(manifests.length - last.length).flatMap((manifest) => manifest.files);
-  return { kind: 'ready', payload: await putPayload(staging, plan, files, counts) };
+  return {
+    kind: 'ready',
+    payload: await putPayload(staging, await withContents(step, plan, manifests), files, counts),
+  };
 }
 
 export async function encode(attempt: Attempt, ref: PlanRef, stages: Stages): Promise<string> {
@@ -124,5 +142,6 @@ export async function encode(attempt: Attempt, ref: PlanRef, stages: Stages): Pr
   await engine.sizeFor(rows.columns.length, rows.bytesPerRow);
   const output = encodingContext(engine, await staging.workspace());
   const files = await shape.encode(`SELECT ${names.join(', ')} FROM (${rows.select})`, output);
-  return putPayload(staging, plan, await keepFiles(staging, files, shape), countsOf(stages));
+  const hashed = await withContents(step, plan, await readManifests(staging, stages[0] ?? []));
+  return putPayload(staging, hashed, await keepFiles(staging, files, shape), countsOf(stages));
 }

@@ -41,6 +41,7 @@ export function planRequest(step: LoadStep, table: TableFacts, recall: Recall): 
   return {
     recall,
     allowMissing: step.options.allowEmpty === true,
+    hashesFiles: step.options.to.mode !== 'overwrite',
     targetColumns: table.columns,
     pace: step.sink.pace,
     maxParts: Math.max(4, Math.min(MAX_PARTS, Math.floor(HISTORY_BYTES_FOR_PARTS / JSON.stringify(step.spec).length))),

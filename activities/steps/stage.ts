@@ -24,6 +24,8 @@ export interface Manifest {
   readonly files: readonly StagedFile[];
   readonly rejects?: string | undefined;
   readonly firstReject?: Reject | undefined;
+  /** The address and the hash of each input file that was hashed as it was read. */
+  readonly contents?: readonly (readonly [string, string])[] | undefined;
 }
 
 /** Whether the last stage writes the wire format itself, leaving `encode` nothing to do. */
@@ -72,7 +74,12 @@ async function prepare(attempt: Attempt, ref: PlanRef): Promise<StageWork> {
   return { step, staging, plan, engine, workspace: await staging.workspace() };
 }
 
-async function runStage(work: StageWork, stage: number, chunks: AsyncIterable<Chunk>): Promise<StageResult> {
+async function runStage(
+  work: StageWork,
+  stage: number,
+  chunks: AsyncIterable<Chunk>,
+  contents?: ReadonlyMap<string, string>,
+): Promise<StageResult> {
   const { step, staging, plan, engine } = work;
   const shape = stage === plan.columns.length - 1 ? shapeOf(step, plan) : undefined;
   const wire = shape && isFused(step, shape) ? shape : undefined;
@@ -111,6 +118,7 @@ async function runStage(work: StageWork, stage: number, chunks: AsyncIterable<Ch
     rejects: await rejects.finish(),
     // Its row may be megabytes long, and is among the rejects.
     firstReject: rejects.first && { ...rejects.first, data: '', raw: undefined },
+    contents: contents && [...contents],
   } satisfies Manifest);
   return { manifest, rows: sum(files, (file) => file.rows), rejected: rejects.count, overLimit: rejects.count > limit };
 }
@@ -119,7 +127,11 @@ export async function extract(attempt: Attempt, ref: PlanRef, part: number): Pro
   const work = await prepare(attempt, ref);
   const { step, plan, engine } = work;
   const source = await step.source();
-  return runStage(work, 0, source.read(plan.parts[part], plan.columns[0] ?? [], { ...step.context, engine }));
+  const contents = new Map<string, string>();
+  const chunks = source.read(plan.parts[part], plan.columns[0] ?? [], { ...step.context, engine }, (url, content) =>
+    contents.set(url, content),
+  );
+  return runStage(work, 0, chunks, contents);
 }
 
 export async function transform(

@@ -2,7 +2,7 @@ import type { Column } from '../../../workflows/definition/column-types.js';
 import type { Chunk, RowContext } from '../../rows/chunk.js';
 import type { Survey } from '../../rows/text/parser.js';
 import type { ByteRange, Entry } from '../../stores/store.js';
-import type { PlanRequest } from '../source.js';
+import type { ContentListener, PlanRequest } from '../source.js';
 
 export interface PieceRange extends ByteRange {
   readonly line: number;
@@ -14,11 +14,18 @@ export interface PieceRange extends ByteRange {
 export interface Piece {
   readonly file: Entry;
   readonly range?: PieceRange;
+  /** A whole file whose hash is to be taken as it is read. */
+  readonly isToHash?: boolean | undefined;
 }
 
 export interface FileFormat {
   columns(files: readonly Entry[], request: PlanRequest): Promise<readonly Column[]>;
-  /** Cuts a file into pieces of about `bytes`, where it can be cut. */
-  split(file: Entry, bytes: number, columns: readonly Column[]): Promise<Piece[]>;
-  read(pieces: readonly Piece[], columns: readonly Column[], context: RowContext): AsyncIterable<Chunk>;
+  /** Cuts a file into pieces of about `bytes`, where it can be cut. That reads it, so the hash is taken then. */
+  split(whole: Piece, bytes: number, columns: readonly Column[], onContent: ContentListener): Promise<Piece[]>;
+  read(
+    pieces: readonly Piece[],
+    columns: readonly Column[],
+    context: RowContext,
+    onContent?: ContentListener,
+  ): AsyncIterable<Chunk>;
 }

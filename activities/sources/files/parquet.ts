@@ -7,7 +7,9 @@ import { type TypedField, typedField } from '../../rows/duckdb-types.js';
 import { type Engine, QueryError } from '../../rows/engine.js';
 import { readParquet } from '../../rows/sql.js';
 import { localCopy } from '../../stores/files.js';
+import { readInPlace } from '../../stores/read-in-place.js';
 import type { Entry, Store } from '../../stores/store.js';
+import { hashOf } from './content.js';
 import type { FileFormat } from './format.js';
 
 /** Tells a damaged file from a bad row. DuckDB's own message names no file, and may quote a value. */
@@ -40,11 +42,12 @@ export function parquetFormat(
       if (options.columns || !first) return options.columns ?? [];
       return (await open(first, await request.engine())).fields.map(({ name, type }) => ({ name, type }));
     },
-    split: async (file) => [{ file }],
-    async *read(pieces, columns, { engine }): AsyncGenerator<Chunk> {
-      for (const { file } of pieces) {
+    split: async (whole) => [whole],
+    async *read(pieces, columns, { engine }, onContent): AsyncGenerator<Chunk> {
+      for (const { file, isToHash } of pieces) {
         const url = store.url(file.path);
         const { path, fields } = await open(file, engine);
+        if (isToHash) onContent?.(url, await hashOf(readInPlace(path, { start: 0, end: file.size }), context.signal));
         const names = fields.map(({ name }) => name).join(', ');
         if (!options.columns && fields.length > columns.length) {
           throw new PermanentError(

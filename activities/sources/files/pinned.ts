@@ -29,14 +29,16 @@ async function checkUnchanged(store: Store, pieces: readonly Piece[]): Promise<v
 export function pinnedFiles(
   store: Store,
   format: FileFormat,
-  probeFor: (files: ReadonlyMap<string, Entry>) => FileProbe,
+  probe: FileProbe,
   find: (request: PlanRequest) => Promise<Entry[]>,
+  /** Looks at the files that are still to be loaded. */
+  vet?: (files: readonly Entry[]) => Promise<void>,
 ): Pick<Source<readonly Piece[]>, 'plan' | 'read' | 'verify'> {
   return {
     async plan(request) {
       const distinct = new Map((await find(request)).map((file) => [store.url(file.path), file]));
       const found = [...distinct].map(([url, { size, version }]) => ({ url, size, version }));
-      const pinned = await request.recall.newFiles(found, probeFor(distinct));
+      const pinned = await request.recall.newFiles(found, probe);
       const files = pinned.flatMap(({ url }) => distinct.get(url) ?? []);
       if (files.length === 0 && distinct.size > 0) {
         return {
@@ -44,9 +46,15 @@ export function pinnedFiles(
           note: `${counted(distinct.size, 'file has', 'files have')} already been loaded. Pass --again to load once more.`,
         };
       }
+      await vet?.(files);
       const columns = await format.columns(files, request);
       const partBytes = Math.max(CHUNK_BYTES, sum(files, ({ size }) => size) / request.maxParts);
-      const pieces = (await mapConcurrently(files, (file) => format.split(file, partBytes, columns), 2)).flat();
+      const contents = new Map(pinned.map(({ url, content }) => [url, content]));
+      const split = (file: Entry): Promise<Piece[]> => {
+        const isToHash = request.hashesFiles && probe.kind === 'files' && !contents.get(store.url(file.path));
+        return format.split({ file, isToHash }, partBytes, columns, (url, content) => contents.set(url, content));
+      };
+      const pieces = (await mapConcurrently(files, split, 2)).flat();
       return {
         kind: 'parts',
         columns,
@@ -54,12 +62,12 @@ export function pinnedFiles(
           size: partBytes * 0.9,
           count: Math.max(FILES_IN_A_PART, pieces.length / request.maxParts),
         }),
-        input: { kind: 'files', files: pinned },
+        input: { kind: 'files', files: pinned.map((file) => ({ ...file, content: contents.get(file.url) })) },
       };
     },
-    async *read(pieces, columns, rowContext) {
+    async *read(pieces, columns, rowContext, onContent) {
       await checkUnchanged(store, pieces);
-      yield* format.read(pieces, columns, rowContext);
+      yield* format.read(pieces, columns, rowContext, onContent);
     },
     verify: (parts) => checkUnchanged(store, parts.flat()),
   };

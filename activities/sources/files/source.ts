@@ -14,6 +14,7 @@ import { parquetFormat } from './parquet.js';
 import { pinnedFiles } from './pinned.js';
 import { fileProbe } from './probe.js';
 import { textFormat } from './text.js';
+import { requireClosed, requireLineEnds } from './unfinished.js';
 
 function firstChanged(before: readonly Entry[], after: readonly Entry[]): Entry | undefined {
   const stamp = ({ path, size, version }: Entry): string => JSON.stringify([path, size, version]);
@@ -28,6 +29,7 @@ export async function openFiles(
   const store = await openStore(options, context);
   const format =
     options.format === 'parquet' ? parquetFormat(store, options, context) : textFormat(store, options, context);
+  const probe = fileProbe(store, options, context.signal);
   const urlOf = async (path: string): Promise<string> => store.url(await store.resolve(path));
   const { waitFor, path: paths } = options;
   const others = paths.length > 1 ? ` and ${counted(paths.length - 1, 'other path')}` : '';
@@ -43,6 +45,7 @@ export async function openFiles(
         `No file matches ${await urlOf(path)}. Check the path, wait for it with waitFor, or set allowEmpty: true.`,
       );
     });
+    if (store.isLocal) await requireClosed(found.flat(), options);
     return found.flat();
   }
 
@@ -62,6 +65,7 @@ export async function openFiles(
         return growing && `The end of ${store.url(growing.path)}`;
       },
     },
-    ...pinnedFiles(store, format, (files) => fileProbe(store, files, options, context.signal), find),
+    ...pinnedFiles(store, format, probe, find, (files) => requireLineEnds(store, files, options)),
+    contentOf: probe.contentOf,
   };
 }

@@ -9,7 +9,9 @@ import { textChunks } from '../../rows/text/chunks.js';
 import { jsonLayout } from '../../rows/text/json-lines.js';
 import { positionalLayout, type TextInput, type TextLayout } from '../../rows/text/layout.js';
 import type { Entry, Store } from '../../stores/store.js';
+import type { ContentListener } from '../source.js';
 import { isGzip, readHesitantly, readRange, readWhole } from './bytes.js';
+import { hashing } from './content.js';
 import type { FileFormat, Piece } from './format.js';
 import { type Head, readHead } from './head.js';
 import { columnsOf, csvLayout } from './header.js';
@@ -66,10 +68,15 @@ export function textFormat(store: Store, options: FileReading, { signal }: Conte
   }
 
   /** Each input is closed when the next is asked for. A whole file is opened once, for its head and its rows. */
-  async function* inputs(pieces: readonly Piece[], columns: readonly Column[]): AsyncGenerator<TextInput> {
-    for (const { file, range } of pieces) {
+  async function* inputs(
+    pieces: readonly Piece[],
+    columns: readonly Column[],
+    onContent?: ContentListener,
+  ): AsyncGenerator<TextInput> {
+    for (const { file, range, isToHash } of pieces) {
       const name = store.url(file.path);
-      const bytes = range ? readRange(store, file, range) : readWhole(store, file, options);
+      const read = range ? readRange(store, file, range) : readWhole(store, file, options);
+      const bytes = isToHash ? hashing(read, (content) => onContent?.(name, content)) : read;
       try {
         const head = await (range ? headOf(file) : readHead(bytes, name, options));
         const layout = withKeptTextChecked(layoutOf(head, columns, options), options);
@@ -101,16 +108,17 @@ export function textFormat(store: Store, options: FileReading, { signal }: Conte
       }
       return [];
     },
-    async split(file, bytes, columns) {
+    async split(whole, bytes, columns, onContent) {
+      const { file } = whole;
       if (!store.isLocal || isGzip(file, options) || file.size < 1.5 * bytes || (await headOf(file)).hasReturnsOnly)
-        return [{ file }];
-      for await (const input of inputs([{ file }], columns)) {
+        return [whole];
+      for await (const input of inputs([whole], columns, onContent)) {
         if (!canSplit(input.layout)) break;
         const ranges = await splitText(input, file.size / Math.round(file.size / bytes), signal);
         return ranges.map((range) => ({ file, range }));
       }
-      return [{ file }];
+      return [whole];
     },
-    read: (pieces, columns, context) => textChunks(inputs(pieces, columns), context),
+    read: (pieces, columns, context, onContent) => textChunks(inputs(pieces, columns, onContent), context),
   };
 }

@@ -21,7 +21,7 @@ export async function openWarehouseSource(options: SourceOptions<'hive' | 'ta'>,
 
   const format: FileFormat = {
     columns: async () => selection(table, (await TableReader.open(warehouse, table)).definition, written).columns,
-    split: async (file) => [{ file }],
+    split: async (whole) => [whole],
     async *read(pieces, columns, { engine }) {
       const reader = await TableReader.open(warehouse, table);
       const names = columns.map(({ name }) => identifier(name)).join(', ');
@@ -36,16 +36,11 @@ export async function openWarehouseSource(options: SourceOptions<'hive' | 'ta'>,
 
   return {
     description,
-    ...pinnedFiles(
-      store,
-      format,
-      () => ({ kind: 'table' }),
-      async ({ allowMissing }) => {
-        const reader = await TableReader.open(warehouse, table);
-        const files = await reader.files(selection(table, reader.definition, written).partition);
-        if (files.length === 0 && !allowMissing) throw noSuchPartition(description);
-        return files;
-      },
-    ),
+    ...pinnedFiles(store, format, { kind: 'table' }, async ({ allowMissing }) => {
+      const reader = await TableReader.open(warehouse, table);
+      const files = await reader.files(selection(table, reader.definition, written).partition);
+      if (files.length === 0 && !allowMissing) throw noSuchPartition(description);
+      return files;
+    }),
   };
 }

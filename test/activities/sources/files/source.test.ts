@@ -43,7 +43,7 @@ test.each([
     const format = textFormat(store, optionsOf({ encoding, ...(end && { trailer: { count: '\\d+' } }) }), context);
     const file = (await store.stat(join(folder, 'in'))) as Entry;
     const columns = await format.columns([file], request);
-    const pieces = await format.split(file, 2 * MB, columns);
+    const pieces = await format.split({ file }, 2 * MB, columns, () => {});
     expect(pieces.length).toBeGreaterThan(2);
     let next = 0;
     for (const piece of JSON.parse(JSON.stringify(pieces))) {
