@@ -76,7 +76,12 @@ test('is in no history, failure, log, notification, stored file or process list'
     TYPED,
     TYPED,
   ]);
-  const accepted = { ...(await databases.table('mysql', '(id int)')), user: 'typed', password: TYPED, mode: 'append' };
+  const accepted = {
+    ...(await databases.table('mysql', '(id int)')),
+    user: 'typed',
+    password: TYPED,
+    mode: 'overwrite',
+  };
 
   const seen: string[] = [];
   cluster.temporal.onMoment = async ({ step, edge }) => {

@@ -148,10 +148,11 @@ export function storeContract(name: string, location: () => { path: string } | P
       expect(await text(at('fixed'))).toBe('newer');
     });
 
-    test('moves a folder whole, where it has folders', async ({ skip }) => {
+    test('moves a folder whole, where it has folders', async () => {
       const { store, at, visible } = await setUp();
       const { folders } = store;
-      if (!folders) return skip('This store has no real folders.');
+      expect(folders === undefined).toBe(store.url('').startsWith('oss:'));
+      if (!folders) return;
       for (const name of ['from/a', 'full/b']) await store.write(at(name), Buffer.from(name));
       await expect(folders.move(at('from'), at('full'))).rejects.toThrow();
       await expect(folders.move(at('from'), at('no', 'parent'))).rejects.toThrow();

@@ -176,7 +176,7 @@ test('serves as source, state store and warehouse at once', async () => {
   await loadDirectly(folder, { from: table, to: { ...place('out'), fileName: 'all.csv', mode: 'overwrite' } });
   expect(String(await s3.get(`${root}/out/all.csv`))).toBe('id\n1\n2\n3\n');
   expect((await s3.keys(`${root}/state/`)).filter((key) => /\/(staging|intents|journals)\//.test(key))).toEqual([]);
-  expect(await s3.keys(`${root}/state/receipts`)).toHaveLength(2);
+  expect((await s3.keys(`${root}/state/memory`)).filter((key) => key.endsWith('.checkpoint'))).toHaveLength(2);
   expect(await filesUnder(join(folder, 'home/state'))).toEqual([]);
   expect(await s3.openUploads(root)).toEqual([]);
   expect(oss.refused.filter((code) => code !== 'NoSuchUpload')).toEqual([]);

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { startOssProxy } from '../../../doubles/oss.js';
 import { until } from '../../../services/process.js';
 import { startS3 } from '../../../services/s3.js';
+import { isMark } from '../../../support/folder.js';
 import { ROOT, useProject } from '../../../support/project.js';
 import { useService } from '../../../support/service.js';
 
@@ -33,7 +34,7 @@ test('the OSS example writes one object a region, however often it is run', asyn
     const args = ['run', join(ROOT, 'examples/oss/job.yaml'), '--param', 'pathStyle=true'];
     expect(await project.cli(args, env)).toMatchObject({ status: 0, stderr: expect.not.stringContaining('Warning') });
   }
-  const keys = await s3.keys();
+  const keys = (await s3.keys()).filter((key) => !isMark(key));
   const stems = keys.map((key) => key.replace(/^sales\/|_\w{20}\.\d\.csv$/g, ''));
   expect(stems).toEqual(['_SUCCESS', 'east', 'north', 'south', 'west']);
   const lines = String(await s3.get(keys[1] ?? '')).split('\n');
@@ -45,7 +46,9 @@ test('cancel aborts the upload of a run whose process has died', async () => {
   const s3 = server();
   const oss = await startOssProxy(s3, true);
   onTestFinished(oss.stop);
-  oss.stalls = ({ method }) => method === 'PUT';
+  const isPart = ({ method, url }: { method?: string; url?: string }) =>
+    method === 'PUT' && /partNumber/.test(url ?? '');
+  oss.stalls = isPart;
   await project.write('keys.csv', 'k\na\nb\n');
   const to = { ...oss.options, path: 'cancelled', mode: 'append' };
   const job = {
@@ -56,7 +59,7 @@ test('cancel aborts the upload of a run whose process has died', async () => {
   };
   const command = project.spawn(['run', await project.write('upload.yaml', job)]);
   // Only once an upload's id is in the journal is a part sent.
-  await until('a part', () => oss.requests.some(({ method }) => method === 'PUT'));
+  await until('a part', () => oss.requests.some(isPart));
   command.child.kill('SIGKILL');
   await command.exited;
   expect(await s3.openUploads('cancelled/')).toHaveLength(1);

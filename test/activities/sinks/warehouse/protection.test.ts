@@ -48,7 +48,11 @@ describe.each(['local disk', 'SFTP'])('an overwrite on %s', (place) => {
     ).begin();
     await delivery.send();
     const outside = (await filesUnder(warehouse)).filter((path) => !path.startsWith('t/'));
-    expect(outside).toEqual([expect.stringMatching(/\/outpost$/), '_loadline/tables/t.json']);
+    expect(outside).toEqual([
+      expect.stringMatching(/\.claim$/),
+      expect.stringMatching(/\/outpost$/),
+      '_loadline/tables/t.json',
+    ]);
     await delivery.finish();
     expect((await rows()).map(({ a }) => a)).toEqual('partition' in to ? ['new', 'old'] : ['new']);
     expect((await stat(root)).mode & 0o777).toBe(0o700);
