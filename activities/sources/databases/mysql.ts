@@ -8,6 +8,7 @@ import {
   openMysqlDatabase,
 } from '../../databases/mysql.js';
 import { qualified, type TableName } from '../../databases/names.js';
+import { mysqlServerIds } from '../../databases/server-ids.js';
 import type { Lifetime } from '../../databases/stalls.js';
 import { describeColumns } from './mysql-describe.js';
 import { asUnrepeatedInstant, describeField } from './mysql-fields.js';
@@ -39,6 +40,7 @@ async function lossyCharsets(database: MysqlDatabase): Promise<Map<number, strin
 async function tableFacts(
   database: MysqlDatabase,
   table: TableName & { readonly schema: string },
+  ignoresCase: boolean,
 ): Promise<TableFacts | undefined> {
   const status = await mysqlTableStatus(database, table);
   if (!status) return undefined;
@@ -53,6 +55,7 @@ async function tableFacts(
   const isKeyReadable = columns.some(({ Field, Privileges }) => Field === key && Privileges?.includes('select'));
   return {
     id,
+    fullName: ignoresCase ? id.toLowerCase() : id,
     descendants: [],
     isView: !status.engine,
     rows: Number(status.estimate ?? 0),
@@ -96,13 +99,15 @@ export async function openMysqlReader(
   await database.execute('SET SESSION TRANSACTION READ ONLY');
   for (const sql of session) await database.execute(sql);
   const [own] = await database.rows(
-    'SELECT @@max_user_connections AS connections, DATABASE() AS name, VERSION() AS version',
+    'SELECT @@max_user_connections AS connections, DATABASE() AS name, VERSION() AS version, @@lower_case_table_names AS folding',
   );
   const lossy = await lossyCharsets(database);
   return {
     ...database,
     connectionLimit: Number(own?.connections) > 0 ? Number(own?.connections) : Infinity,
-    table: ({ schema = own?.name ?? server.database, name }) => tableFacts(database, { schema, name }),
+    table: ({ schema = own?.name ?? server.database, name }) =>
+      tableFacts(database, { schema, name }, own?.folding !== '0'),
+    whereAmI: async () => ({ serverIds: await mysqlServerIds(database), database: own?.name ?? server.database }),
     async describe(select) {
       const columns = await describeColumns(database, select);
       return columns.map(({ packet, collation }) => describeField(packet, zeroDates, lossy.get(collation)));

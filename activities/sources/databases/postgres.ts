@@ -6,6 +6,7 @@ import { enclosed, type TableName } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase, type PostgresServer } from '../../databases/postgres.js';
 import { classifyPostgresError, RowSecurityError } from '../../databases/postgres-errors.js';
 import { postgresType, splitPostgresType } from '../../databases/postgres-types.js';
+import { postgresServerIds } from '../../databases/server-ids.js';
 import type { Lifetime } from '../../databases/stalls.js';
 import { copyOut } from './postgres-rows.js';
 import {
@@ -45,7 +46,7 @@ function describeField(name: string, declared: string): Field {
   return alwaysFits ? { ...field, arrives: cast(type) } : field;
 }
 
-async function tableFacts(database: Database, name: TableName): Promise<TableFacts | undefined> {
+async function tableFacts(database: Database, name: TableName, home: string): Promise<TableFacts | undefined> {
   const table = await findPostgresTable(database, name);
   if (!table) return undefined;
   const columns = await database.rows(`SELECT attname AS name, has_column_privilege(attrelid, attnum, 'SELECT')
@@ -59,6 +60,7 @@ async function tableFacts(database: Database, name: TableName): Promise<TableFac
   const keyHolds = table.kind === 'p' || descendants.length === 0;
   return {
     id,
+    fullName: [home, table.schema, table.name].map((part) => database.identifier(String(part))).join('.'),
     descendants,
     isView: table.kind === 'v',
     rows: Number(table.estimate),
@@ -67,7 +69,7 @@ async function tableFacts(database: Database, name: TableName): Promise<TableFac
   };
 }
 
-const ACCOUNT = `SELECT current_setting('server_encoding') AS encoding,
+const ACCOUNT = `SELECT current_setting('server_encoding') AS encoding, datname AS database,
     CASE WHEN NOT rolsuper THEN least(nullif(rolconnlimit, -1), nullif(datconnlimit, -1)) END AS connections
   FROM pg_roles, pg_database WHERE rolname = session_user AND datname = current_database()`;
 
@@ -86,6 +88,7 @@ export async function openPostgresReader(
   const database = await openPostgresDatabase(server, lifetime);
   const { client, identifier, literal } = database;
   const [account] = await database.rows(ACCOUNT);
+  const home = account?.database ?? server.database;
   // Such a database holds any bytes. Asked for UTF-8, it would fail the whole statement for one bad value.
   const encoding = account?.encoding === 'SQL_ASCII' ? "ENCODING 'SQL_ASCII'" : '';
 
@@ -107,7 +110,8 @@ export async function openPostgresReader(
     literal,
     connectionLimit: Number(account?.connections ?? Infinity),
     rows: (sql) => inTransaction(() => database.rows(sql)),
-    table: (name) => inTransaction(() => tableFacts(database, name)),
+    table: (name) => inTransaction(() => tableFacts(database, name, home)),
+    whereAmI: async () => ({ serverIds: await postgresServerIds(database), database: home }),
     describe: (select) =>
       inTransaction(async () => {
         const { fields } = await client.query(`SELECT * FROM ${asSubquery(select)} LIMIT 0`).catch(database.fail);

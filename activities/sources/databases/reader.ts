@@ -54,6 +54,8 @@ export interface TableFacts {
   readonly isView: boolean;
   /** Identifies the table on its server, however it was spelled. */
   readonly id: string;
+  /** With its database and schema, as the server spells them. Unlike `id`, it outlasts a dump and restore. */
+  readonly fullName: string;
   /** The ids of the partitions and inheriting tables, whose rows it gives too. */
   readonly descendants: readonly string[];
 }
@@ -62,6 +64,8 @@ export interface TableFacts {
 export interface Reader extends Pick<Database, 'rows' | 'identifier' | 'literal'> {
   /** How many connections the account may have at once. */
   readonly connectionLimit: number;
+  /** Who the server is, and the connection's database as the server spells it. */
+  whereAmI(): Promise<{ readonly serverIds: readonly string[]; readonly database: string }>;
   /** Undefined if there is no such table, or none that the account can see. */
   table(name: TableName): Promise<TableFacts | undefined>;
   /** Does not run the query. */

@@ -14,6 +14,9 @@ export interface FoundRelation extends Relation {
   readonly key: string;
   /** The table as the job names it, or the query's number. */
   readonly table: string;
+  readonly serverIds: readonly string[];
+  /** Tells it from the server's other tables and queries, however the job spells it. */
+  readonly fullName: string;
   readonly columnNames: readonly string[];
   /** Among them are the columns that `splitBy` and `incremental` name, and the primary key. */
   readonly keys: readonly Field[];
@@ -80,7 +83,7 @@ async function tableRelation(reader: Reader, table: string, options: DatabaseOpt
   const name = parseTableName(table);
   const facts = await reader.table(name);
   if (!facts) return undefined;
-  const { columns: columnNames, rows, primaryKey, isView } = facts;
+  const { columns: columnNames, rows, primaryKey, isView, fullName } = facts;
   const { columns = ['*'], splitBy, incremental, where } = options;
   const from = qualified(name, reader);
   // MySQL's catalog hides the columns that were not granted, and "every column" must not quietly become fewer.
@@ -96,7 +99,7 @@ async function tableRelation(reader: Reader, table: string, options: DatabaseOpt
   const keyList = [...new Set(keyNames)].map(reader.identifier).join(', ');
   const keys = keyList ? await reader.describe(`SELECT ${keyList} FROM ${from}`) : [];
   const conditions = where === undefined ? [] : [enclosed(where)];
-  return { facts, relation: { from, items, conditions, columnNames, keys, rows, primaryKey, isView } };
+  return { facts, relation: { from, items, conditions, columnNames, keys, rows, primaryKey, isView, fullName } };
 }
 
 interface ListedTable extends Pick<TableFacts, 'id' | 'descendants'> {
@@ -138,9 +141,10 @@ export async function findRelations(
   for (const [index, shard] of shards.entries()) {
     const reader = await connect(index);
     const { table: patterns = [], query: queries = [] } = sharing.includes(shard) ? options : shard;
+    const { serverIds, database } = await reader.whereAmI();
     const located = (name: string) => {
       const key = shards.length > 1 ? `${address(shard)} ${name}` : `${shard.database} ${name}`;
-      return { shard: index, key, table: name, name: shards.length > 1 ? key : name };
+      return { shard: index, key, serverIds, table: name, name: shards.length > 1 ? key : name };
     };
     for (const table of patterns.flatMap(expandRanges)) {
       const found = await tableRelation(reader, table, options);
@@ -157,7 +161,8 @@ export async function findRelations(
       const name = queries.length > 1 ? `query ${number + 1}` : 'query';
       const keys = await reader.describe(query);
       const columnNames = keys.map((field) => field.name);
-      relations.push({ ...located(name), query, from: asSubquery(query), conditions: [], columnNames, keys, rows: 0 });
+      const [from, fullName] = [asSubquery(query), `${database} ${query}`];
+      relations.push({ ...located(name), query, from, fullName, conditions: [], columnNames, keys, rows: 0 });
     }
   }
   checkSpread(homes, sharing);

@@ -2,11 +2,11 @@
 import type { Column } from '../../../workflows/definition/column-types.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
-import { digest } from '../../digest.js';
-import type { Dataset, Span } from '../../ledger/records.js';
+import type { Span } from '../../ledger/records.js';
 import { SLOT_IS_LOADED, type Source } from '../source.js';
 import { paced, resultChunks } from './chunks.js';
 import { columnsOf, fieldsOf } from './columns.js';
+import { datasetOf } from './datasets.js';
 import { increment, type Position } from './incremental.js';
 import type { Relation } from './reader.js';
 import { shardReaders } from './readers.js';
@@ -16,15 +16,6 @@ import { split } from './splitting.js';
 interface Part {
   readonly relations: readonly Relation[];
   readonly rowsPerSecond?: number | undefined;
-}
-
-function datasetOf({ table, query }: FoundRelation, shard: Shard, { where, incremental }: DatabaseOptions): Dataset {
-  const address = `${shard.host.toLowerCase().replace(/^localhost$/, '127.0.0.1')}:${shard.port}/${shard.database}`;
-  return {
-    name: `${shard.host}:${shard.port}/${shard.database} ${table}`,
-    ids: [`${address} ${query === undefined ? table : digest(query)}`],
-    filter: digest([where, incremental?.column.toLowerCase()]),
-  };
 }
 
 const asLocalTime = (column: Column): Column =>

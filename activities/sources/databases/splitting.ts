@@ -55,7 +55,7 @@ export async function split(
   splitBy: string | undefined,
   atOnce: number,
 ): Promise<Relation[]> {
-  const { columnNames: _names, keys: _keys, ...plain } = relation;
+  const { columnNames: _names, keys: _keys, serverIds: _ids, fullName: _name, ...plain } = relation;
   const field = splitKey(relation, splitBy);
   const count = Math.min(MAX_RANGES, atOnce * Math.max(1, Math.round(relation.rows / PART_ROWS / atOnce)));
   if (!field || count === 1) return [plain];
