@@ -7,6 +7,7 @@ import { run } from '../test/services/programs.js';
 import { startS3 } from '../test/services/s3.js';
 import { startSshd } from '../test/services/sshd.js';
 import { COLUMNS, type Data, duck, generated } from './data.js';
+import { appendRoute } from './long-memory.js';
 import type { Command } from './measure.js';
 import type { Route } from './routes.js';
 import { lazy, ROOT, stops } from './servers.js';
@@ -103,6 +104,8 @@ export function wideRoutes(folder: string, data: Data): Route[] {
     load('validate', 0, ten, nothingWritten, withArgs('validate', 'job.yaml')),
     load('10 rows', 10, ten),
     load('10 rows, library', 10, ten, counts(10), script('library')),
+    appendRoute(folder, 'Append one file', 0),
+    appendRoute(folder, 'Append one file, after 10,000 loads', 10_000),
     load('Plain CSV', data.rows, plain, whole),
     load('Plain CSV, library', data.rows, plain, whole, script('library')),
     load(
