@@ -1,8 +1,9 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Context } from '../../activities/context.js';
 import { NOTHING_LOADED } from '../../activities/memory/recall.js';
 import type { Position } from '../../activities/sources/kafka/offsets.js';
 import { openKafka } from '../../activities/sources/kafka/source.js';
+import { Topic } from '../../activities/sources/kafka/topic.js';
 import type { PlanRequest } from '../../activities/sources/source.js';
 import { openSession } from '../../client/session.js';
 import type { JobState } from '../../client/state.js';
@@ -23,6 +24,7 @@ beforeAll(async () => {
 });
 afterAll(() => kafka?.stop());
 
+const NO_ID = '00000000-0000-0000-0000-000000000000';
 const ID = { name: 'id', type: 'bigint' };
 const ids = (from: number, to: number) => Array.from({ length: to - from }, (_, at) => from + at);
 const events = (list: number[], partitions = 1) =>
@@ -154,10 +156,64 @@ test('offsets lost to retention, and a topic made anew, are permanent errors wit
   await job.load({ skipExpired: true });
   await topic.recreate();
   await topic.send(events(ids(10, 17)));
-  await expect(job.load()).rejects.toThrow(/made anew.*state forget/s);
+  await expect(job.load()).rejects.toThrow(/made anew.*state forget \S+ --allow-duplicates/s);
   await job.state((state) => state.forget({ allowDuplicates: true }));
   await job.load();
   expect(await job.ids()).toEqual([0, 1, 4, 5, ...ids(10, 17)]);
+});
+
+test('a topic that gains an id in an upgrade is the same topic, and is then known by that id', async () => {
+  const topic = await kafka.topic();
+  const job = await loader(topic.name);
+  const open = Topic.open.bind(Topic);
+  async function loadWithoutId() {
+    const old = vi
+      .spyOn(Topic, 'open')
+      .mockImplementation(async (...args) => Object.assign(await open(...args), { id: NO_ID }));
+    await job.load().finally(() => old.mockRestore());
+  }
+  await topic.send(events(ids(0, 3)));
+  await loadWithoutId();
+  expect((await job.load()).written).toBe(0);
+  await topic.send(events(ids(3, 5)));
+  await loadWithoutId();
+  expect(await job.ids()).toEqual(ids(0, 5));
+  await topic.recreate();
+  await topic.send(events(ids(10, 17)));
+  await expect(job.load()).rejects.toThrow(/made anew/);
+  await job.state((state) => state.accept());
+  await job.load();
+  expect(await job.ids()).toEqual([...ids(0, 5), 15, 16]);
+});
+
+describe('after three nights', () => {
+  const night = (day: number) => ({ time: `2026-03-0${day}T12:00:00+08:00` });
+  async function threeNights() {
+    const topic = await kafka.topic({ partitions: 2 });
+    const job = await loader(topic.name);
+    for (const day of [1, 2, 3]) {
+      await topic.send(events(ids(10 * day, 10 * day + 3), 2));
+      await job.load({}, night(day));
+    }
+    await topic.send(events([40], 2));
+    return job;
+  }
+
+  test("--again repeats one night's messages, and leaves the position", async () => {
+    const job = await threeNights();
+    expect((await job.load({}, { ...night(2), again: true })).written).toBe(3);
+    expect((await job.load({}, night(4))).written).toBe(1);
+    expect(await job.ids()).toEqual([10, 11, 12, 20, 20, 21, 21, 22, 22, 30, 31, 32, 40]);
+  });
+
+  test('forget --since goes back to where that night began', async () => {
+    const job = await threeNights();
+    const since = Date.parse(night(3).time);
+    await expect(job.state((state) => state.forget({ since }))).rejects.toThrow(/allow-duplicates/);
+    await job.state((state) => state.forget({ since, allowDuplicates: true }));
+    await job.load({}, night(4));
+    expect(await job.ids()).toEqual([10, 11, 12, 20, 21, 22, 30, 30, 31, 31, 32, 32, 40]);
+  });
 });
 
 test('caughtUp stops at what was there when the run began', async () => {

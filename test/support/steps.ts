@@ -12,7 +12,7 @@ import { encode, gate } from '../../activities/steps/gate.js';
 import { plan, validate } from '../../activities/steps/plan.js';
 import { openScope } from '../../activities/steps/scope.js';
 import { extract, transform } from '../../activities/steps/stage.js';
-import { compileJob } from '../../client/jobs/compile.js';
+import { compileJob, type Job } from '../../client/jobs/compile.js';
 import { inMemory } from '../../client/jobs/document.js';
 import { readJob } from '../../client/jobs/read.js';
 import { timeOfRun } from '../../client/jobs/run-time.js';
@@ -32,10 +32,14 @@ export function attemptIn<T>(folder: string, work: (attempt: Attempt) => Promise
   );
 }
 
+const isCompiled = (job: object): job is Job => 'head' in job;
+
 const compiled = async (folder: string, job: object | string) =>
   typeof job === 'string'
     ? readJob(job)
-    : compileJob(inMemory({ name: 'test', ...job }, 'job', folder), await readSettings(folder));
+    : isCompiled(job)
+      ? job
+      : compileJob(inMemory({ name: 'test', ...job }, 'job', folder), await readSettings(folder));
 
 /** A `state` command, on the home of the direct steps. */
 export async function mendDirectly<T>(

@@ -23,7 +23,8 @@ export interface Log {
   readonly latest: readonly number[];
 }
 
-const START_AFRESH = 'To start afresh from start, whatever was loaded before: loadline state forget JOB';
+const START_AFRESH =
+  'To start afresh from start, whatever was loaded before: loadline state forget JOB --allow-duplicates';
 
 /** Where each partition goes on. One that has been added since is read from its first message. */
 export function resumeAt(loaded: readonly number[], { topic, earliest, latest }: Log, skipExpired: boolean): number[] {

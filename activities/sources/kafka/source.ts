@@ -38,7 +38,8 @@ function remade(topic: Topic, { topicId }: Position): Disagreement {
     key: ['topic', topicId, topic.id],
     what: `${topic.name} is not the topic that this step has been reading: it was made anew, or is in another cluster.`,
     remedies: [
-      { when: 'it is to be read from its start', command: 'forget' },
+      // The target still holds the old topic's rows, which forget would take for ones that are about to be repeated.
+      { when: 'it has other messages, and start is to apply anew', command: 'forget', flags: '--allow-duplicates' },
       { when: 'it is a mirror with the same offsets', command: 'accept' },
     ],
   };
@@ -77,6 +78,8 @@ async function plan(options: Options, request: PlanRequest, context: Context): P
   const topic = await Topic.open(options, context, position !== undefined);
   if (position && !isSameTopic(position.topicId, topic))
     await request.recall.stopUnlessAccepted(remade(topic, position));
+  // While brokers are upgraded in turn, one may still give no id. The real one must not be lost to that.
+  const topicId = position && hasNoId(topic.id) ? position.topicId : topic.id;
   // In this order, retention cannot put a partition's start past its end.
   const log = { topic: topic.name, earliest: await topic.offsetsAt(EARLIEST), latest: await topic.offsetsAt(LATEST) };
   const starts = position
@@ -86,11 +89,11 @@ async function plan(options: Options, request: PlanRequest, context: Context): P
     kind: 'parts',
     columns: columnsOf(options).map(({ metadata: _, ...column }) => column),
     parts: grouped(ranges, Math.min(request.maxParts, request.parallelism)).map((group) => ({
-      topicId: topic.id,
+      topicId,
       ranges: group,
     })),
     // A first load notes where it began, so that it can be repeated.
-    input: { kind: 'cursor', spans: [{ ...dataset, from: position ?? { topicId: topic.id, offsets: starts }, to }] },
+    input: { kind: 'cursor', spans: [{ ...dataset, from: position ?? { topicId, offsets: starts }, to }] },
     hasMore,
   });
   if (until) return load(rangesBetween(starts, until.offsets), until, false);
@@ -100,8 +103,10 @@ async function plan(options: Options, request: PlanRequest, context: Context): P
   const goal = isEndless ? undefined : (ownGoal ?? { run: context.run.id, offsets: log.latest });
   const waiting = rangesBetween(starts, goal?.offsets ?? log.latest);
 
-  // A load with no messages still records a start that is new, or `latest` would mean something later at each look.
-  const isRecorded = position !== undefined && starts.every((offset, at) => offset === (position.offsets[at] ?? 0));
+  // A load with no messages still records a start or an id that is new, or `latest` would mean something later at
+  // each look, and a topic that was made anew meanwhile would pass for the old one.
+  const isRecorded =
+    position?.topicId === topicId && starts.every((offset, at) => offset === (position.offsets[at] ?? 0));
   const interval = options.interval ?? request.pace?.intervalMs ?? DEFAULT_INTERVAL_MS;
   const idle = (note: string, waitMs: number): SourcePlan<Part> => ({
     kind: 'nothing',
@@ -116,7 +121,7 @@ async function plan(options: Options, request: PlanRequest, context: Context): P
   const taken = limited(waiting, options.messagesPerLoad);
   const isDrained = sizeOf(taken) === sizeOf(waiting);
   const offsets = taken.map(({ to }) => to);
-  const to: Position = { topicId: topic.id, offsets, drainedAt: isDrained ? Date.now() : undefined, goal };
+  const to: Position = { topicId, offsets, drainedAt: isDrained ? Date.now() : undefined, goal };
   return load(taken, to, isEndless || !isDrained);
 }
 

@@ -27,6 +27,15 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
   ],
   [/allowEmpty/, 'In a DataX file, allow an empty input under job.setting: "loadline": { "allowEmpty": true }.'],
   [
+    /drained: true/,
+    'In a DataX file, say that something else empties the target under job.setting: "loadline": { "drained": true }.',
+  ],
+  [
+    /loadline state move/,
+    'Editing a DataX file gives its job a new name. To keep one name, give it under job.setting: "loadline": { "name": "orders" }.',
+  ],
+  [/reloadChanged/, "A DataX job takes a changed file for the next night's only if its path holds no date."],
+  [
     /duplicate (entry|key)/i,
     'DataX dropped such rows as dirty. To let the new row win, set "writeMode": "update", with no preSql that deletes from the table.',
   ],

@@ -151,6 +151,7 @@ export const databaseWriter =
           table,
           mode: hooks.replaces.length > 0 ? 'overwrite' : addition,
           where,
+          drained: hooks.drained,
           match: 'position',
           columns,
           session: oneOrList([...session, ...ownSession]),

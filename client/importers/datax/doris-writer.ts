@@ -79,6 +79,7 @@ export const dorisWriter: Writer = (parameter) => {
     properties: properties(loadProps),
     before: oneOrList(hooks.before),
     after: oneOrList(hooks.after),
+    drained: hooks.drained,
   };
   return { targets: [to], load: { rejects: rejectShare(loadProps, 'max_filter_ratio') } };
 };

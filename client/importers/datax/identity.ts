@@ -1,5 +1,5 @@
 /**
- * A job's name keys its receipts, and a DataX file has none. The file's own name will not do: many are called
+ * A job's name keys its memory, and a DataX file has none. The file's own name will not do: many are called
  * job.json, and schedulers make a new one for each run. So the name comes from what the job reads and writes.
  */
 import { digest } from '../../../activities/digest.js';

@@ -8,6 +8,8 @@ export interface Hooks {
   readonly replaces: readonly (string | undefined)[];
   readonly before: readonly string[];
   readonly after: readonly string[];
+  /** The target is a staging table, which `postSql` empties after each append. */
+  readonly drained: true | undefined;
 }
 
 const NAME = '((?:`[^`]+`|"[^"]+"|[^\\s`";(),])+)';
@@ -21,6 +23,11 @@ const QUOTED_OR_COMMENT = /'(?:[^'\\]|\\.)*'?|"[^"]*"|`[^`]*`|(--\s.*|\/\*[\s\S]
 
 const tablesEmptiedBy = (sql: string): string[] =>
   [...sql.matchAll(REMOVING)].flatMap(([, names = '']) => names.split(',').map((name) => name.trim()));
+
+const withoutComments = (sql: string): string =>
+  sql.replace(QUOTED_OR_COMMENT, (text, comment?: string) => (comment ? ' ' : text)).trim();
+
+const isEveryRow = (where: string | undefined): boolean => /^(1\s*=\s*1|true)$/i.test(where ?? 'true');
 
 /** `schema` is the one that a table without its own is in. `siblings` are all that the job writes on that server. */
 export function readHooks(
@@ -39,11 +46,11 @@ export function readHooks(
   const replaces: (string | undefined)[] = [];
   const before: string[] = [];
   for (const written of statements('preSql')) {
-    const sql = written.replace(QUOTED_OR_COMMENT, (text, comment?: string) => (comment ? ' ' : text)).trim();
+    const sql = withoutComments(written);
     const [, name, where] = EMPTYING.exec(sql) ?? [];
     const isPlain = !/;|\b(limit|returning)\b/i.test(where?.replace(QUOTED_OR_COMMENT, '') ?? '');
     const emptied = tablesEmptiedBy(sql);
-    if (isTarget(name) && isPlain) replaces.push(/^(1\s*=\s*1|true)$/i.test(where ?? '') ? undefined : where);
+    if (isTarget(name) && isPlain) replaces.push(isEveryRow(where) ? undefined : where);
     else if (emptied.some(isTarget)) {
       parameter.refuse(
         'preSql',
@@ -61,7 +68,12 @@ export function readHooks(
       );
     } else before.push(written);
   }
-  return { replaces, before, after: statements('postSql') };
+  const after = statements('postSql');
+  const isDrained = after.some((sql) => {
+    const [, name, where] = EMPTYING.exec(withoutComments(sql)) ?? [];
+    return isTarget(name) && isEveryRow(where);
+  });
+  return { replaces, before, after, drained: (isDrained && replaces.length === 0) || undefined };
 }
 
 /** The one condition that covers them all. */

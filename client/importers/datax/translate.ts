@@ -62,6 +62,12 @@ function refuseAny(problems: readonly string[]): void {
   if (problems.length > 0) throw new InvalidJobError(problems);
 }
 
+function withDrained(writing: Writing, drained: boolean | undefined): Writing {
+  if (drained === undefined) return writing;
+  const canBeDrained = ({ type, mode }: Options): boolean => type !== 'stdout' && mode !== 'overwrite';
+  return { ...writing, targets: writing.targets.map((to) => (canBeDrained(to) ? { ...to, drained } : to)) };
+}
+
 function oneLoad(
   { from, paths }: Reading,
   { targets: [to] }: Writing,
@@ -71,7 +77,7 @@ function oneLoad(
   if (!paths || to?.mode === 'overwrite') return { from, ...between, to };
   // A file that changes under a dated name has been corrected. Under a fixed name, it holds the next night's rows.
   const load = { from: { ...from, reloadChanged: paths === 'fixed' || undefined }, ...between, to };
-  // Receipts are kept by step, and one for the same files does not cover other rows made of them.
+  // Memory is kept by step, and having loaded a file does not cover other rows made of it.
   return shape ? { steps: { [`load-${shape}`]: load } } : load;
 }
 
@@ -145,9 +151,11 @@ export function translateDatax(
   const speed = readSpeed(root, setting);
   const reading = read(reader.section('parameter'), speed);
   const written = writer.section('parameter');
-  const writing = write(written);
-  const sql = transformSql(transformers, reading, writing);
   const own = setting.section('loadline');
+  // Made-up rows are the same every night, and are not missed once they are gone.
+  const isDrained = own.flag('drained') ?? (read === streamReader || undefined);
+  const writing = withDrained(write(written), isDrained);
+  const sql = transformSql(transformers, reading, writing);
   const between = {
     transform: sql && [{ sql }],
     ...reading.load,

@@ -54,6 +54,20 @@ test.each(FILES)('%s arrives whole from SFTP, and a broken download can be retri
   expect(await hashOfCopy(from)).toBe(hash(CSV));
 });
 
+test('an append downloads a new file once, and knows it when it is uploaded again under another ETag', async () => {
+  const oss = await startOssProxy(s3());
+  onTestFinished(oss.stop);
+  const folder = await testFolder();
+  const from = { ...oss.options, path: 'once.csv.gz', columns: named('id') };
+  const append = async (level: number) => {
+    await s3().put(from.path, gzipSync('id\n1\n', { level }));
+    return (await loadDirectly(folder, { from, to: { type: 'file', path: 'out', mode: 'append' } })).written;
+  };
+  expect(await append(0)).toBe(1);
+  expect(oss.requests.filter(({ method }) => method === 'GET')).toHaveLength(1);
+  expect(await append(9)).toBe(0);
+});
+
 test('Parquet goes to each store and comes back', async () => {
   for (const { options } of [s3(), sshd()]) {
     const place = { ...options, path: 'parquet', format: 'parquet' };

@@ -3,6 +3,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
 import { filesUnder, testFolder, writeFiles } from '../../../support/folder.js';
+import { mendDirectly } from '../../../support/steps.js';
 import { constants, dataxJob, fromFile, indexed, linesOut, oneRow, plugin, toFolder } from './jobs.js';
 import { runDatax } from './run.js';
 
@@ -112,11 +113,12 @@ describe('as in DataX', () => {
 
   test('writeMode truncates, appends to or refuses the files under its prefix', async () => {
     const folder = await testFolder({ 'out/rows__from_datax': 'old\n', 'out/other': 'kept\n' });
-    const run = (writeMode: string) => runDatax(folder, dataxJob(oneRow, toFolder(folder, { writeMode })));
+    const run = (writeMode: string) =>
+      runDatax(folder, dataxJob(constants({ value: writeMode }), toFolder(folder, { writeMode })));
     await expect(run('nonConflict')).rejects.toThrow(join(folder, 'out'));
     await run('truncate');
     await run('append');
-    expect(await linesOut(folder)).toEqual(['kept', 'x', 'x']);
+    expect((await linesOut(folder)).sort()).toEqual(['append', 'kept', 'truncate']);
     expect(await filesUnder(join(folder, 'out'))).toEqual([
       'other',
       ...Array(2).fill(expect.stringMatching(/^rows__/)),
@@ -149,7 +151,7 @@ describe('unlike DataX', () => {
     expect(rejects).toMatchObject([{ line: 2, column: 'c0' }]);
   });
 
-  test('an append takes each file once, but another job.json takes it too', async () => {
+  test('an append takes each file once, and another job.json takes it too once that is accepted', async () => {
     const folder = await testFolder({ 'in/1': 'a,A\n' });
     const append = (index: number, setting = {}) => {
       const reader = fromFile(folder, { path: join(folder, 'in'), column: [{ index, type: 'string' }] });
@@ -158,6 +160,8 @@ describe('unlike DataX', () => {
     await append(0);
     await writeFiles(folder, { 'in/2': 'b,B\n' });
     await append(0, { errorLimit: { record: 5 } });
+    await expect(append(1)).rejects.toThrow(/loadline state accept/);
+    await mendDirectly(folder, join(folder, 'job.json'), (state) => state.accept());
     await append(1);
     expect((await linesOut(folder)).sort()).toEqual(['A', 'B', 'a', 'b']);
   });
