@@ -36,11 +36,6 @@ const add = (a: Counts, b: Counts): Counts => ({
   rejected: a.rejected + b.rejected,
 });
 
-const tooLate = (missing: string, timeoutMs: number): Error =>
-  failure(
-    `${missing} did not arrive within ${formatDuration(timeoutMs)}. Retry the run once it is there, or raise waitFor.timeout.`,
-  );
-
 async function awaitArrival({ ref, outline }: LoadInput, onWait: (missing: string) => void): Promise<void> {
   if (outline.waitTimeoutMs === undefined) return;
   const start = Date.now();
@@ -48,7 +43,11 @@ async function awaitArrival({ ref, outline }: LoadInput, onWait: (missing: strin
   for (;;) {
     const missing = await steps(outline.retry, 'look for the input').checkArrival(ref);
     if (!missing) return;
-    if (Date.now() >= deadline) throw tooLate(missing, outline.waitTimeoutMs);
+    if (Date.now() >= deadline) {
+      throw failure(
+        `${missing} did not arrive within ${formatDuration(outline.waitTimeoutMs)}. Retry the run once it is there, or raise waitFor.timeout.`,
+      );
+    }
     onWait(missing);
     await pauseSince(start, 'waiting for the input', deadline);
   }
@@ -66,8 +65,12 @@ async function onceWhole(
       return await work();
     } catch (error) {
       if (!hasType(error, 'UnfinishedInputError')) throw error;
-      if (Date.now() >= start + waitTimeoutMs) throw tooLate(`${explain(error)},`, waitTimeoutMs);
-      onWait(explain(error));
+      if (Date.now() >= start + waitTimeoutMs) {
+        throw failure(
+          `${explain(error)} Gave up after ${formatDuration(waitTimeoutMs)}. Retry the run once it is whole, or raise waitFor.timeout.`,
+        );
+      }
+      onWait(`the rest of its input. ${explain(error)}`);
     }
     await pauseSince(start, 'waiting for the input', start + waitTimeoutMs);
   }

@@ -24,13 +24,9 @@ export class StagingGoneError extends PermanentError {
   override readonly name: string = 'StagingGoneError';
 }
 
-/** Some of the input is still being written. The message says what, and the load waits and plans again. */
+/** Some of the input is still being written. The load waits and plans again. */
 export class UnfinishedInputError extends PermanentError {
   override readonly name: string = 'UnfinishedInputError';
-
-  constructor(file: string) {
-    super(`The end of ${file}`);
-  }
 }
 
 export function messageOf(error: unknown): string {

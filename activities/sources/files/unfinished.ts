@@ -19,11 +19,11 @@ export async function requireClosed(files: readonly Entry[], { waitFor }: FileRe
   // A file that has gone since it was listed may have been loaded long ago. If not, reading it will say so.
   const paths = await mapConcurrently(files, ({ path }) => realpath(path).catch(() => path));
   const writer = await findWriter(new Set(paths));
-  if (writer) throw new UnfinishedInputError(`${writer.path}, which ${writer.process} has open for writing`);
+  if (writer) throw new UnfinishedInputError(`${writer.process} still has ${writer.path} open for writing.`);
   if (waitFor) return;
   for (const { path } of files.filter(({ version }) => Math.abs(Date.now() - Number(version)) < QUIET_MS)) {
     if (!seesProcessesOf((await stat(path)).uid))
-      throw new UnfinishedInputError(`${path}, which was written a moment ago`);
+      throw new UnfinishedInputError(`${path} was written a moment ago, and may still be growing.`);
   }
 }
 
@@ -39,7 +39,7 @@ export async function requireLineEnds(store: Store, files: readonly Entry[], opt
       end += bytes.toString('latin1');
     if (LINE_END.test(end) || (format === 'jsonl' && end.includes('}'))) return;
     throw new UnfinishedInputError(
-      `${store.url(file.path)}, whose last line has no line end (if it never has one, set waitFor.marker)`,
+      `The last line of ${store.url(file.path)} has no line end, so it may be cut short. If such files never have one, set waitFor.marker.`,
     );
   });
 }

@@ -31,7 +31,9 @@ describe.skipIf(process.platform !== 'linux')('on Linux', () => {
       await symlink(join(folder, 'real.csv'), join(folder, 'in/a.csv'));
       const job = { from: { type: 'file', path: 'in/*.csv' }, to: { ...to, mode } };
       const writer = await hold(join(folder, 'real.csv'), 'a');
-      await expect(loadDirectly(folder, job)).rejects.toThrow(`real.csv, which sleep (process ${writer.pid}) has open`);
+      await expect(loadDirectly(folder, job)).rejects.toThrow(
+        `sleep (process ${writer.pid}) still has ${folder}/real.csv open`,
+      );
       await writer.release();
       await hold(join(folder, 'real.csv'), 'r');
       expect(await loadDirectly(folder, job)).toMatchObject({ written: 2 });
@@ -55,7 +57,7 @@ describe.skipIf(process.platform !== 'linux')('on Linux', () => {
     await hold(path, 'a');
     const from = { type: 'file', path, waitFor: { marker: await project.write('b.ok', ''), timeout: '1s' } };
     expect((await project.run({ name: 'late', from, to })).steps.load.error).toEqual({
-      message: expect.stringMatching(/b\.csv, which sleep \(process \d+\) has open for writing, did not arrive within/),
+      message: expect.stringMatching(/^sleep \(process \d+\) still has .*b\.csv open for writing\. Gave up after 1/),
       targetChanged: false,
     });
   });
@@ -81,7 +83,7 @@ describe('with waitFor and no marker', () => {
   ])('a last line with no line end is waited for (%#)', async (content, from) => {
     await expect(read(content, { waitFor: {}, ...from })).rejects.toMatchObject({
       name: 'UnfinishedInputError',
-      message: expect.stringContaining('in.txt, whose last line has no line end'),
+      message: expect.stringContaining('in.txt has no line end'),
     });
   });
 

@@ -4,7 +4,7 @@ import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
 import { filesUnder, testFolder, writeFiles } from '../../../support/folder.js';
 import { mendDirectly } from '../../../support/steps.js';
-import { constants, dataxJob, fromFile, indexed, linesOut, oneRow, plugin, toFolder } from './jobs.js';
+import { constants, dataxJob, fromFile, indexed, linesOut, plugin, toFolder } from './jobs.js';
 import { runDatax } from './run.js';
 
 describe('as in DataX', () => {

@@ -1,3 +1,4 @@
+import { utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import iconv from 'iconv-lite';
@@ -175,6 +176,14 @@ test('loads GBK once it is declared, with the loader options', async () => {
     [1, ' 王芳', 'x'],
     [2, 'short', null],
   ]);
+});
+
+test('knows a file by its content, although only the cluster has loaded it', async () => {
+  const { load, rows, path } = await setUp({ 'people.txt': FILE });
+  await load({ to: { mode: 'append' } });
+  await utimes(join(path, 'people.txt'), 1, 1);
+  await load({ to: { mode: 'append' } });
+  expect(await rows()).toHaveLength(ROWS.length);
 });
 
 test('refuses a file that changed after it was pinned', async () => {
