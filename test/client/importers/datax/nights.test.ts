@@ -1,6 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { address, onDouble } from '../../../activities/sinks/palo/support.js';
 import { startMariadb } from '../../../services/mariadb.js';
 import { testFolder, writeFiles } from '../../../support/folder.js';
 import { useProject } from '../../../support/project.js';
@@ -116,6 +117,23 @@ test('an edited job that appends files with a date in its columns is stopped too
   await expect(runDatax(folder, appending(folder, { column, encoding: 'UTF-8' }), { dt: NIGHTS[0] })).rejects.toThrow(
     /loadline state move/,
   );
+});
+
+test('a Doris table that postSql truncates takes each new file of a folder', async () => {
+  const { folder, options, leader } = await onDouble('(dt varchar(8))');
+  const writer = plugin('doriswriter', {
+    loadUrl: [address(leader)],
+    username: options.user,
+    password: options.password,
+    column: ['dt'],
+    postSql: ['truncate table t'],
+    connection: [{ jdbcUrl: `jdbc:mysql://${address(options)}/bsc`, selectedDatabase: 'bsc', table: ['t'] }],
+  });
+  const job = dataxJob(fromFile(folder, { path: join(folder, 'in/*'), column: indexed('string') }), writer);
+  for (const dt of NIGHTS) {
+    await writeFiles(folder, { [`in/${dt}.csv`]: `${dt}\n` });
+    expect(await runDatax(folder, job)).toMatchObject({ written: 1 });
+  }
 });
 
 describe('with a database', () => {
