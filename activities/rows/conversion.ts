@@ -5,7 +5,7 @@
 import { type ColumnType, isInteger, isTemporal, isText, typeName } from '../../workflows/definition/column-types.js';
 import { toStrftime } from '../../workflows/definition/date-patterns.js';
 import { literal, sqlType } from './sql.js';
-import { inJobZone } from './time-zone.js';
+import { inJobZone, onlyInstantOf } from './time-zone.js';
 
 export interface Conversion {
   readonly sql: string;
@@ -88,7 +88,9 @@ const hasOffset = (format: string): boolean => toStrftime(format).includes('%z')
 
 function moment(text: string, type: 'TIMESTAMP' | 'TIMESTAMPTZ', { name, format }: Destination): string {
   const as = (parsed: string, isInstant: boolean, isValid: string = `${parsed} IS NOT NULL`): string =>
-    isInstant === (type === 'TIMESTAMPTZ') ? `${parsed}::${type}` : inJobZone(`${parsed}::${type}`, isValid, name);
+    isInstant === (type === 'TIMESTAMPTZ')
+      ? `${parsed}::${type}`
+      : inJobZone(isInstant ? `${parsed}::${type}` : onlyInstantOf(`${parsed}::TIMESTAMP`), isValid, name);
   if (format !== undefined) {
     // strptime takes a year of two digits for one in the first century, and knows words such as `epoch`.
     const hasYear = `regexp_matches(${text}, '\\d{${format.includes('yyyy') ? 4 : 1}}')`;
@@ -188,8 +190,7 @@ function widens(from: ColumnType, to: ColumnType): boolean {
 /** Between two types that are not text, a value travels as its canonical text. */
 function fromValue(value: string, from: ColumnType, to: ColumnType, column: Destination): string {
   const cast = `TRY_CAST(${value} AS ${sqlType(to)})`;
-  // A time of day that the zone's clocks skipped has no instant.
-  if (isTemporal(from) && to.kind === 'timestamptz') return `CASE WHEN ${cast}::TIMESTAMP = ${value} THEN ${cast} END`;
+  if (isTemporal(from) && to.kind === 'timestamptz') return onlyInstantOf(`${value}::TIMESTAMP`);
   if (isTemporal(from) && to.kind === 'date') return `CASE WHEN ${cast} = ${value} THEN ${cast} END`;
   if (exactDigits(from) && exactDigits(to)) {
     return `CASE WHEN TRY_CAST(${cast} AS ${sqlType(from)}) = ${value} THEN ${cast} END`;

@@ -8,6 +8,8 @@ function advice(value: string, { type, format }: Column): string | undefined {
   if (isTemporal(type)) {
     if (/^\d{5}(\.\d+)?$/.test(value))
       return "It may be a spreadsheet's day number: format the cells as dates before saving.";
+    if (type.kind === 'timestamptz' && /^\d{4}-\d\d-\d\d[ T](2[23]|0[0-4]):[\d:.]+$/.test(value))
+      return "If the zone's clocks skipped it or showed it twice, give it an offset.";
     if (format !== undefined) return `The column's format is ${format}.`;
     const [, separator] = /^\d\d?([/.-])\d\d?[/.-]\d{2,4}/.exec(value) ?? [];
     if (separator) {

@@ -12,3 +12,14 @@ export function inJobZone(sql: string, when: string, column: string | undefined)
   const message = askForTimezone(column === undefined ? 'A value' : `Column ${column}`);
   return `CASE WHEN getvariable('${LACKS_TIMEZONE}') AND ${when} THEN error(${literal(message)}) ELSE ${sql} END`;
 }
+
+/** The instant of a clock time in the job's zone. It is NULL for a time that the clocks skipped, or showed twice. */
+export function onlyInstantOf(clock: string): string {
+  // Of two instants, DuckDB gives the later. The other is earlier by as much as the clocks went back in the last day.
+  const instant = `TRY_CAST(${clock} AS TIMESTAMPTZ)`;
+  const setBack = `((${instant} - INTERVAL 24 HOUR)::TIMESTAMP + INTERVAL 24 HOUR - ${clock})`;
+  // Conversions between zones are slow, and clocks are changed at night.
+  return `CASE WHEN ${instant}::TIMESTAMP <> ${clock} THEN NULL
+    WHEN hour(${clock}) BETWEEN 5 AND 21 OR ${setBack} = INTERVAL 0 HOUR THEN ${instant}
+    WHEN (${instant} - ${setBack})::TIMESTAMP <> ${clock} THEN ${instant} END`;
+}

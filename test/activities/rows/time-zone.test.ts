@@ -57,3 +57,24 @@ test.each([
 ])('%s needs none', async (_, value, column, job, expected) => {
   expect(await load(value, column, job)).toBe(expected);
 });
+
+test.each([
+  ['America/New_York', '2021-03-14 02:30:00', undefined],
+  ['America/New_York', '2021-11-07 01:00:00', undefined],
+  ['America/New_York', '2021-11-07 01:59:59', undefined],
+  ['America/New_York', '2021-11-07 00:59:59', '-04'],
+  ['America/New_York', '2021-11-07 02:00:00', '-05'],
+  ['America/New_York', '2021-03-14 03:00:00', '-04'],
+  ['Australia/Lord_Howe', '2021-04-04 01:45:00', undefined],
+  ['Australia/Lord_Howe', '2021-04-04 01:15:00', '+11'],
+])('in %s, the clock time %s is an instant only if it came exactly once', async (timezone, value, offset) => {
+  for (const column of [instant, { ...instant, format: 'yyyy-MM-dd HH:mm:ss' }, clock]) {
+    const loading = load(value, column, {
+      timezone,
+      rejects: { max: 0 },
+      to: { columns: [{ name: 'at', ...instant }] },
+    });
+    if (offset) expect(await loading).toBe(value + offset);
+    else await expect(loading).rejects.toThrow(/not a valid timestamptz/);
+  }
+});
