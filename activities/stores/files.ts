@@ -19,16 +19,21 @@ export async function readDocument<Document>(store: Store, path: string): Promis
   const bytes = await readBytes(store, path).catch((error: unknown) => {
     if (codeOf(error) !== 'ENOENT') throw error;
   });
-  if (!bytes) return undefined;
+  return bytes ? decodeDocument(bytes, store.url(path)) : undefined;
+}
+
+export const encodeDocument = (data: unknown): Buffer => Buffer.from(JSON.stringify({ version: FORMAT_VERSION, data }));
+
+export function decodeDocument<Document>(bytes: Buffer, address: string): Document {
   let stored: { version: number; data: Document };
   try {
     stored = JSON.parse(bytes.toString());
   } catch {
-    throw new PermanentError(`${store.url(path)} is damaged: it is not JSON. Restore it from a backup.`);
+    throw new PermanentError(`${address} is damaged: it is not JSON. Restore it from a backup.`);
   }
   if (stored.version === FORMAT_VERSION) return stored.data;
   throw new PermanentError(
-    `${store.url(path)} has format version ${stored.version}, and this Loadline reads version ${FORMAT_VERSION}. Upgrade Loadline.`,
+    `${address} has format version ${stored.version}, and this Loadline reads version ${FORMAT_VERSION}. Upgrade Loadline.`,
   );
 }
 
@@ -37,7 +42,7 @@ export async function filePaths(store: Store, folder: string): Promise<string[]>
 }
 
 export function writeDocument(store: Store, path: string, data: unknown): Promise<void> {
-  return store.write(path, Buffer.from(JSON.stringify({ version: FORMAT_VERSION, data })));
+  return store.write(path, encodeDocument(data));
 }
 
 /** Every file at or below a folder, leaving out the files and folders that `skip` names. */

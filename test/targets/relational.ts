@@ -18,7 +18,7 @@ export function relationalTarget(type: 'mysql' | 'postgres', server: () => TestD
         (await sql(`SELECT id, name FROM ${table}`)).map(({ id, name }) => ({ id: Number(id), name: name as string })),
       async leftovers() {
         const tables = await sql(`SELECT table_name AS name FROM information_schema.tables
-          WHERE table_name LIKE 'loadline%' AND table_name <> 'loadline_deliveries'`);
+          WHERE table_name LIKE 'loadline%' AND table_name NOT IN ('loadline_deliveries', 'loadline_marks')`);
         return tables.map(({ name }) => String(name));
       },
     };

@@ -62,6 +62,12 @@ export class Marker {
     if (!(await this.writer.insertOnce(insert))) throw new TransientError('Another attempt has decided the delivery.');
   }
 
+  async abortUnlessDecided(): Promise<Outcome> {
+    const outcome = await this.outcome();
+    if (!outcome) await this.decide('aborted');
+    return outcome ?? 'aborted';
+  }
+
   remove(): Promise<void> {
     return this.writer.execute(`DELETE FROM ${this.markers} WHERE delivery = '${this.delivery}'`);
   }

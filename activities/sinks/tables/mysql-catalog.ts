@@ -4,6 +4,7 @@ import { codeOf, PermanentError } from '../../../workflows/definition/errors.js'
 import { firstValue } from '../../databases/database.js';
 import { classifyMysqlError, type MysqlDatabase, mysqlTableStatus } from '../../databases/mysql.js';
 import { parseTableName, qualified, type TableName } from '../../databases/names.js';
+import { createMarksTable, MARKS_TABLE, type MarksAccess, type MarksDialect } from './marks.js';
 import { needsRepertoire, type ShownColumn, shownColumn } from './mysql-columns.js';
 import { characterRanges } from './rules.js';
 import { type Catalog, groupRows, type Reference } from './writer.js';
@@ -72,6 +73,30 @@ export async function mysqlCatalog(database: MysqlDatabase, options: Options): P
     takesBulkLoad: (await firstValue(database, 'SELECT @@local_infile')) === '1',
     mayHideColumns: !(await isAllowed(database, `SHOW CREATE TABLE ${table}`, options)),
   };
+}
+
+export const MYSQL_MARKS: MarksDialect = {
+  text: 'mediumtext',
+  options: ' ENGINE = InnoDB CHARACTER SET ascii COLLATE ascii_bin',
+  // Safe-update mode refuses a DELETE that has no limit and scans the table, and sets a limit on every SELECT.
+  unlimited: ' LIMIT 1000000000',
+};
+
+export async function mysqlMarksAccess(database: MysqlDatabase, options: Options): Promise<MarksAccess> {
+  const table = { schema: parseTableName(options.table).schema ?? options.database, name: MARKS_TABLE };
+  const marks = qualified(table, database);
+  /** Preparing a statement checks its privileges, then looks for its tables, and runs nothing. */
+  const refusalOf = (sql: string): Promise<string | undefined> =>
+    database.connection.query(`PREPARE loadline_trial FROM ${database.literal(sql)}`).then(
+      () => undefined,
+      (error: unknown) =>
+        classifyMysqlError(error, options) instanceof PermanentError ? String(codeOf(error)) : database.fail(error),
+    );
+  // REPLACE needs both INSERT and DELETE.
+  const refusal = await refusalOf(`REPLACE INTO ${marks} SELECT * FROM ${marks}`);
+  if (refusal === undefined) return { table, state: 'usable' };
+  const mayCreate = refusal === 'ER_NO_SUCH_TABLE' && !(await refusalOf(createMarksTable(marks, MYSQL_MARKS)));
+  return { table, state: mayCreate ? 'creatable' : 'closed' };
 }
 
 /** The catalog shows a foreign key only to an account that has a privilege on the table that holds it. */

@@ -7,8 +7,9 @@ import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
 import { type MysqlDatabase, mysqlTableStatus, openMysqlDatabase, withoutMysqlValues } from '../../databases/mysql.js';
+import { mysqlServerIds } from '../../databases/server-ids.js';
 import type { Sink } from '../sink.js';
-import { isAllowed, mysqlCatalog, mysqlReferences } from './mysql-catalog.js';
+import { isAllowed, MYSQL_MARKS, mysqlCatalog, mysqlMarksAccess, mysqlReferences } from './mysql-catalog.js';
 import { mysqlStoredType } from './mysql-columns.js';
 import { csvFormat, loadStatement, PACKET_BYTES, tupleFormat } from './mysql-wire.js';
 import { addMysqlPartition, inDatabaseOf } from './partitions.js';
@@ -126,6 +127,7 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
       return [`CREATE TEMPORARY TABLES ON ${database.identifier(options.database)}.*`];
     },
     exists: async (table) => (await mysqlTableStatus(database, table)) !== undefined,
+    marksAccess: () => mysqlMarksAccess(database, options),
     createTable: (table, sql) => inDatabaseOf(database, table, () => database.execute(sql)),
     addPartition: (table, values) => addMysqlPartition(database, table, values),
     async transaction(work) {
@@ -180,6 +182,8 @@ export function openMysql(options: Options, context: Context): Sink {
   return transactionalSink(options, context, {
     types: mysqlStoredType,
     markerOptions: ' ENGINE = InnoDB',
+    marks: MYSQL_MARKS,
+    serverIds: mysqlServerIds,
     wireFormat: (columns, { takesBulkLoad }) => (takesBulkLoad ? csvFormat : tupleFormat)(columns),
     async connect(lifetime) {
       const database = await openMysqlDatabase(options, lifetime);

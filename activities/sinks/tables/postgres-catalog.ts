@@ -4,6 +4,7 @@ import { PermanentError } from '../../../workflows/definition/errors.js';
 import { type Database, firstValue, type TextRow } from '../../databases/database.js';
 import { parseTableName, qualified, type TableName } from '../../databases/names.js';
 import { findPostgresTable } from '../../databases/postgres.js';
+import { MARKS_TABLE, type MarksAccess } from './marks.js';
 import type { PostgresSession } from './postgres-session.js';
 import { characterRanges } from './rules.js';
 import { type Catalog, groupRows, type Reference } from './writer.js';
@@ -163,4 +164,33 @@ export async function traitsOf(database: Database, table: TableName): Promise<Tr
     hasHeirs: found?.relkind === 'r' && found.inherited === 't',
     hasInsertTrigger: found?.triggered === 't',
   };
+}
+
+/** Whether a publication takes in every table that is made in the schema. */
+async function publishesNewTables(database: Database, schemaOid: string): Promise<boolean> {
+  const conditions = { pg_publication: 'puballtables', pg_publication_namespace: `pnnspid = ${schemaOid}` };
+  for (const [catalog, condition] of Object.entries(conditions)) {
+    if (!(await firstValue(database, `SELECT to_regclass('pg_catalog.${catalog}')`))) return false;
+    if (await firstValue(database, `SELECT 1 FROM ${catalog} WHERE ${condition}`)) return true;
+  }
+  return false;
+}
+
+/** The target itself may be gone by now, as when `after` renames it. */
+export async function postgresMarksAccess(database: Database, target: TableName): Promise<MarksAccess> {
+  const { literal } = database;
+  const schema =
+    target.schema === undefined
+      ? `coalesce((SELECT nspname FROM pg_class JOIN pg_namespace s ON s.oid = relnamespace
+          WHERE pg_class.oid = to_regclass(${literal(qualified(target, database))})), current_schema())`
+      : literal(target.schema);
+  const granted = ['SELECT', 'INSERT', 'DELETE'].map((privilege) => `has_table_privilege(c.oid, '${privilege}')`);
+  const [found] = await database.rows(`SELECT n.oid, nspname, ${granted.join(' AND ')} AS usable,
+      c.oid IS NULL AND has_schema_privilege(n.oid, 'CREATE') AS creatable
+    FROM pg_namespace n LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = '${MARKS_TABLE}'
+    WHERE nspname = ${schema}`);
+  const table = { schema: found?.nspname ?? undefined, name: MARKS_TABLE };
+  if (found?.usable === 't') return { table, state: 'usable' };
+  const mayCreate = found?.creatable === 't' && !(await publishesNewTables(database, String(found.oid)));
+  return { table, state: mayCreate ? 'creatable' : 'closed' };
 }

@@ -1,13 +1,15 @@
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
+import { parseTableName } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase } from '../../databases/postgres.js';
+import { postgresServerIds } from '../../databases/server-ids.js';
 import { digest } from '../../digest.js';
 import { copyToFile } from '../../rows/encoding.js';
 import { identifier } from '../../rows/sql.js';
 import type { Shape, Sink } from '../sink.js';
 import { addPostgresPartition } from './partitions.js';
-import { postgresCatalog, postgresReferences, traitsOf } from './postgres-catalog.js';
+import { postgresCatalog, postgresMarksAccess, postgresReferences, traitsOf } from './postgres-catalog.js';
 import { postgresStoredType } from './postgres-columns.js';
 import { missingSequenceGrants } from './postgres-sequences.js';
 import { openPostgresSession, type PostgresSession } from './postgres-session.js';
@@ -53,6 +55,8 @@ function openWriter(session: PostgresSession, options: Options, context: Context
       return [...missing, `TEMPORARY ON DATABASE ${session.identifier(options.database)}`];
     },
     exists: async (table) => (await findPostgresTable(session, table)) !== undefined,
+    mayHideRows: async (table) => (await traitsOf(session, table)).hasRowSecurity,
+    marksAccess: () => postgresMarksAccess(session, parseTableName(options.table)),
     addPartition: (table, values) => addPostgresPartition(session, table, values),
     tryLock: async (name) => (await firstValue(session, `SELECT ${tryLock}(${lockKey(name)})`)) === 't',
     holder: (name) => firstValue(session, `SELECT pid ${holding(name)}`),
@@ -69,6 +73,8 @@ export function openPostgres(options: Options, context: Context): Sink {
     defaultSchema: 'public',
     types: postgresStoredType,
     markerOptions: '',
+    marks: { text: 'text', options: '', unlimited: '' },
+    serverIds: postgresServerIds,
     wireFormat: csvFormat,
     async connect(lifetime) {
       const database = await openPostgresDatabase(options, lifetime);

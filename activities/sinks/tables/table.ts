@@ -179,6 +179,13 @@ export function replacedRows(
   return [...(where === undefined ? [] : [enclosed(where)]), ...conditions].join(' AND ') || undefined;
 }
 
+/** Memory's name for the part that is loaded, from one converted `value` for each column of the partition. */
+export const spellScope = (values: readonly string[], { where }: TableOptions): string =>
+  [...values.toSorted(), ...(where === undefined ? [] : [`where ${where.trim()}`])].join(' ');
+
+export const countUpTo = (table: string, condition: string | undefined, atMost: number): string =>
+  `SELECT count(*) AS n FROM (SELECT 1 AS one FROM ${table}${condition ? ` WHERE ${condition}` : ''} LIMIT ${atMost}) found`;
+
 export function refuseWholeOverwrite({ mode, table, partition, where }: TableOptions): void {
   if (mode !== 'overwrite' || Object.keys(partition ?? {}).length > 0 || where !== undefined) return;
   throw new PermanentError(

@@ -6,8 +6,10 @@ import type { Column } from '../../../workflows/definition/column-types.js';
 import { messageOf, PermanentError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
 import { qualified } from '../../databases/names.js';
+import type { Witness } from '../../memory/witness.js';
 import type { Session } from '../index.js';
 import type { Delivery, Shape, Sink } from '../sink.js';
+import { SharedConnection } from './connection.js';
 import { missingTableGrants, refuseMissingGrants } from './grants.js';
 import { runAfter, runBefore } from './hooks.js';
 import { ensureMarkerTable, Marker } from './markers.js';
@@ -23,6 +25,7 @@ import {
   writtenColumns,
 } from './table.js';
 import { Turn } from './turn.js';
+import { tableWitness } from './witness.js';
 import type { Catalog, Table, TableDialect, TableLoad, Writer, WriterOptions } from './writer.js';
 
 const OPEN_NOTE = 'open';
@@ -48,6 +51,8 @@ function explainingHiddenColumns<Result>({ mayHideColumns }: Catalog, match: () 
 /** The area is the marker table, as SQL. */
 class TransactionalSink implements Sink<Table, string> {
   readonly target: Sink['target'];
+  readonly witness: Witness<Table>;
+  readonly #connection: SharedConnection;
 
   constructor(
     private readonly options: WriterOptions,
@@ -55,11 +60,13 @@ class TransactionalSink implements Sink<Table, string> {
     private readonly dialect: TableDialect,
   ) {
     this.target = tableTarget(options, dialect.defaultSchema);
+    this.#connection = new SharedConnection(dialect, context);
+    this.witness = tableWitness(this.#connection, dialect, options, context);
   }
 
   validate(): Promise<Table> {
     const { options } = this;
-    return this.#connected(async (writer) => {
+    return this.#connection.use(async (writer) => {
       const catalog = await writer.catalog();
       if (catalog.isPartitioned) refuseWholeOverwrite(options);
       const columns = explainingHiddenColumns(catalog, () => typedColumns(catalog.stored, options, this.dialect.types));
@@ -89,7 +96,7 @@ class TransactionalSink implements Sink<Table, string> {
 
   begin(delivery: Delivery<Table>): Promise<string> {
     const { options } = this;
-    return this.#connected(async (writer) => {
+    return this.#connection.use(async (writer) => {
       const load = this.#describe(writer, delivery);
       const onTable = await missingTableGrants(writer, delivery.table, load.columns, options);
       refuseMissingGrants([...onTable, ...(await writer.missingGrants(load))], options.user);
@@ -132,9 +139,7 @@ class TransactionalSink implements Sink<Table, string> {
   abort({ id, journal }: Delivery<Table>, markers: string): Promise<boolean> {
     return this.#alone(id, (writer, turn) =>
       turn.take(async () => {
-        const marker = new Marker(writer, markers, id);
-        const outcome = await marker.outcome();
-        if (!outcome) await marker.decide('aborted');
+        const outcome = await new Marker(writer, markers, id).abortUnlessDecided();
         return outcome !== 'landed' && (await journal.get(OPEN_NOTE)) === true;
       }),
     );
@@ -201,18 +206,8 @@ class TransactionalSink implements Sink<Table, string> {
     return { delivery, table, staging, columns, key: this.#key(delivery.table, columns) };
   }
 
-  /** The connection closes with `work`, since an attempt may take several steps, and the account may have only one. */
-  async #connected<Result>(work: (writer: Writer) => Promise<Result>): Promise<Result> {
-    const cleanUps: (() => unknown)[] = [];
-    try {
-      return await work(await this.dialect.connect({ ...this.context, defer: (cleanUp) => cleanUps.push(cleanUp) }));
-    } finally {
-      await Promise.allSettled(cleanUps.reverse().map(async (cleanUp) => cleanUp()));
-    }
-  }
-
   #alone<Result>(id: string, work: (writer: Writer, turn: Turn) => Promise<Result>): Promise<Result> {
-    return this.#connected(async (writer) => {
+    return this.#connection.useUp(async (writer) => {
       const turn = new Turn(writer, id, this.context);
       // After a failure, the turn ends with the connection.
       const result = await work(writer, turn);

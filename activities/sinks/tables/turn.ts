@@ -23,16 +23,35 @@ export class Turn {
   }
 
   /** The turn lasts until `release`. Through a pooler it lasts only for `work`, which is then one transaction. */
-  async take<Result>(work: () => Promise<Result>): Promise<Result> {
-    for (const pause of EXIT_PAUSES_MS) {
-      const done = await this.#ifFree(work);
-      if (done) return done.result;
+  take<Result>(work: () => Promise<Result>): Promise<Result> {
+    const endHolder = async (): Promise<void> => {
       const holder = await this.writer.holder(this.#lock);
       await this.context.fence();
       if (holder !== undefined) await this.writer.end(holder, this.#lock);
+    };
+    return this.#whenFree(
+      work,
+      'The session of an earlier attempt has been ended, but is still rolling back.',
+      endHolder,
+    );
+  }
+
+  /** Like `take`, for another home's delivery. Its session is left to finish, since it may well be alive. */
+  waitFor<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.#whenFree(
+      work,
+      'A load from another home is writing to the table. If its worker is gone, end its session.',
+    );
+  }
+
+  async #whenFree<Result>(work: () => Promise<Result>, busy: string, ifTaken?: () => Promise<void>): Promise<Result> {
+    for (const pause of EXIT_PAUSES_MS) {
+      const done = await this.#ifFree(work);
+      if (done) return done.result;
+      await ifTaken?.();
       await sleep(pause, undefined, { signal: this.context.signal });
     }
-    throw new TransientError('The session of an earlier attempt has been ended, but is still rolling back.');
+    throw new TransientError(busy);
   }
 
   async release(): Promise<void> {

@@ -6,6 +6,7 @@ import type { Database, TextRow } from '../../databases/database.js';
 import type { Quoting, TableName } from '../../databases/names.js';
 import type { Lifetime } from '../../databases/stalls.js';
 import type { Delivery, Shape } from '../sink.js';
+import type { MarksAccess, MarksDialect } from './marks.js';
 import type { PartitionValue, TableColumn, TypeMap, WrittenColumn } from './table.js';
 
 export type WriterOptions = TargetOptions<'mysql' | 'postgres'>;
@@ -69,6 +70,9 @@ export interface Writer extends Database {
   /** What the load lacks beyond the table's own grants, each as in `SELECT ON name`. */
   missingGrants(load: TableLoad): Promise<string[]>;
   exists(table: TableName): Promise<boolean>;
+  /** Whether the table may have rows that the account does not see. */
+  mayHideRows?(table: TableName): Promise<boolean>;
+  marksAccess(): Promise<MarksAccess>;
   /** Runs the CREATE TABLE, unless that would stop a replica. */
   createTable(table: TableName, sql: string): Promise<void>;
   /** Does nothing if the partition is there, or if its bounds would be a guess. */
@@ -97,6 +101,8 @@ export interface TableDialect {
   readonly types: TypeMap;
   /** What follows the columns in the marker table's CREATE TABLE. */
   readonly markerOptions: string;
+  readonly marks: MarksDialect;
+  serverIds(database: Database): Promise<string[]>;
   /** The job's `session` holds for all that the writer runs. */
   connect(lifetime: Lifetime): Promise<Writer>;
   wireFormat(columns: readonly WrittenColumn[], catalog: Catalog): Omit<Shape, 'columns'>;

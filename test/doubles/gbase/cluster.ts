@@ -13,7 +13,7 @@ import { readRecords, type TableColumn } from './records.js';
 const [COM_QUIT, COM_QUERY] = [1, 3];
 const OWN_ZONE = '@@global.time_zone';
 const PLAIN_SQL =
-  /^(SELECT|INSERT INTO|DELETE FROM|UPDATE|(CREATE|DROP|TRUNCATE) TABLE|SHOW (FULL )?(COLUMNS|TABLES|PROCESSLIST|CREATE TABLE)|KILL \d+$|RENAME TABLE [^,]+$|SET (SESSION )?time_zone)/i;
+  /^(SELECT|INSERT INTO|DELETE FROM|UPDATE|(CREATE|DROP|TRUNCATE) TABLE|SHOW (FULL )?(COLUMNS|TABLES|PROCESSLIST|CREATE TABLE|GLOBAL VARIABLES)|KILL \d+$|RENAME TABLE [^,]+$|SET (SESSION )?time_zone)/i;
 
 /** What a real cluster may do otherwise than the manuals suggest. */
 interface Quirks {

@@ -22,6 +22,7 @@ import { servedFeed } from './served-feed.js';
 import { fillStagingTable, type Staged } from './staging.js';
 import { takeTurn } from './turns.js';
 import { wireEncoder, wireTypes } from './wire.js';
+import { gbaseWitness } from './witness.js';
 
 const NOTE = { staged: 'staged', prepared: 'prepared', published: 'published', closed: 'closed' } as const;
 
@@ -43,6 +44,7 @@ export async function openGbase(options: GbaseOptions, context: SinkContext): Pr
 
   return {
     target: tableTarget(options),
+    witness: gbaseWitness(options, context),
     readsSource: direct !== false,
 
     async validate() {

@@ -4,12 +4,14 @@ import { grantTests } from './grants.js';
 import { modeTests } from './modes.js';
 import { mysqlTargetTests } from './mysql-targets.js';
 import { postgresTargetTests } from './postgres-targets.js';
+import { witnessTests } from './witness.js';
 
 /** The tests of writing that every version of a server has to pass. */
 export function writingTests(servers: Servers) {
   describe.each(servers.types)('%s', (type) => {
     modeTests(servers, type);
     grantTests(servers, type);
+    witnessTests(servers, type);
     (type === 'mysql' ? mysqlTargetTests : postgresTargetTests)(servers);
   });
 }

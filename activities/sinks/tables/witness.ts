@@ -1,0 +1,49 @@
+/** What a MySQL or PostgreSQL table can tell memory. */
+import type { Context } from '../../context.js';
+import { firstValue } from '../../databases/database.js';
+import { qualified } from '../../databases/names.js';
+import type { Witness } from '../../memory/witness.js';
+import type { SharedConnection } from './connection.js';
+import { ensureMarkerTable, Marker } from './markers.js';
+import { openMarks } from './marks.js';
+import { countUpTo, spellScope } from './table.js';
+import { Turn } from './turn.js';
+import type { Table, TableDialect, WriterOptions } from './writer.js';
+
+export function tableWitness(
+  connection: SharedConnection,
+  dialect: TableDialect,
+  options: WriterOptions,
+  context: Context,
+): Witness<Table> {
+  return {
+    scope: ({ partition }) =>
+      spellScope(
+        partition.map(({ column, text }) => `${column}=${JSON.stringify(text)}`),
+        options,
+      ),
+    serverIds: () => connection.use(dialect.serverIds),
+    marks: () => openMarks(connection, dialect.marks),
+
+    rows: ({ name, replaced }, part, atMost) =>
+      connection.use(async (writer) => {
+        const sql = countUpTo(qualified(name, writer), part === 'scope' ? replaced : undefined, atMost);
+        if (!(await writer.permits(sql))) return undefined;
+        const rows = Number(await firstValue(writer, sql));
+        return rows < atMost && (await writer.mayHideRows?.(name)) ? undefined : rows;
+      }),
+
+    async revoke({ receipt: { delivery } }, { name }) {
+      // The claim comes from the target, so what it says must not become SQL.
+      if (!/^[0-9a-z]{20}$/.test(delivery)) return 'unknown';
+      return connection.use(async (writer) => {
+        // The claim is staked before its load makes the marker table.
+        const markers = await ensureMarkerTable(writer, name, dialect.markerOptions, options.user);
+        const turn = new Turn(writer, delivery, context);
+        const outcome = await turn.waitFor(() => new Marker(writer, markers, delivery).abortUnlessDecided());
+        await turn.release();
+        return outcome === 'landed' ? 'landed' : 'absent';
+      });
+    },
+  };
+}
