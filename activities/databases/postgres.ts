@@ -36,8 +36,6 @@ export interface PostgresDatabase extends Connection {
    * Greenplum lack the newer ones.
    */
   begin(settings: Settings, access?: 'READ ONLY' | 'ISOLATION LEVEL READ COMMITTED'): Promise<void>;
-  /** Like `begin`'s settings, but until the connection closes. Through a pooler it sets nothing. */
-  configure(settings: Settings): Promise<void>;
 }
 
 async function open(server: PostgresServer, context: Lifetime): Promise<Connection> {
@@ -84,10 +82,10 @@ async function open(server: PostgresServer, context: Lifetime): Promise<Connecti
   };
 }
 
-function setting(settings: Settings, isLocal: boolean): string {
+function setting(settings: Settings): string {
   const wanted = Object.entries(settings).map((pair) => `(${pair.map(pg.escapeLiteral).join(', ')})`);
   if (wanted.length === 0) return '';
-  return `SELECT set_config(name, value, ${isLocal})
+  return `SELECT set_config(name, value, true)
     FROM (VALUES ${wanted.join(', ')}) AS wanted (name, value) JOIN pg_settings USING (name)`;
 }
 
@@ -130,10 +128,7 @@ export async function openPostgresDatabase(server: PostgresServer, context: Life
     ...connection,
     isPooled,
     async begin(settings, access) {
-      [own] = await connection.rows(`BEGIN ${access ?? ''}; ${setting(settings, true)}; ${WHERE_AM_I}`);
-    },
-    async configure(settings) {
-      if (!isPooled) await connection.execute(setting(settings, false));
+      [own] = await connection.rows(`BEGIN ${access ?? ''}; ${setting(settings)}; ${WHERE_AM_I}`);
     },
   };
 }

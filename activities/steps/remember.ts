@@ -90,6 +90,8 @@ export async function rivalOf(step: LoadStep, memory: Memory, own?: string): Pro
   const { job, step: name } = memory.identity;
   return (await step.ledger.openIntents()).find((intent) => {
     if (intent.delivery === own) return false;
+    // A load without a lane may touch the rows of every lane, so their receipts must be in the order of their commits.
+    if (intent.target.lock === step.sink.target.lock && !intent.target.lane !== !step.sink.target.lane) return true;
     if (intent.memory)
       return (
         intent.memory.key === reservationKey(memory) &&

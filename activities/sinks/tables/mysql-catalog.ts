@@ -17,6 +17,8 @@ const DENIALS: readonly unknown[] = [
   'ER_COLUMNACCESS_DENIED_ERROR',
 ];
 const PRIVILEGES = { append: 'INSERT', overwrite: 'INSERT, DELETE', upsert: 'SELECT, INSERT, UPDATE' } as const;
+/** The name of no database, table or index. */
+export const ABSENT = 'loadline_absent';
 const INERT_RULES: readonly unknown[] = ['RESTRICT', 'NO ACTION'];
 
 /** Runs a harmless statement. The server checks privileges first, so any other refusal means that they are there. */
@@ -99,23 +101,30 @@ export async function mysqlMarksAccess(database: MysqlDatabase, options: Options
   return { table, state: mayCreate ? 'creatable' : 'closed' };
 }
 
-/** The catalog shows a foreign key only to an account that has a privilege on the table that holds it. */
-async function unseenReferences(database: MysqlDatabase, name: TableName, options: Options): Promise<Reference[]> {
-  // Only a privilege on the whole database lets an account hear that a table is missing.
-  const absent = qualified({ ...name, name: 'loadline_absent' }, database);
-  if (await isAllowed(database, `SHOW CREATE TABLE ${absent}`, options)) return [];
-  // A foreign key can point only at indexed columns, and not at a partitioned table.
+/** Only a privilege on all of a database lets an account hear that a table is missing from it. */
+export const seesAllOf = (database: MysqlDatabase, schema: string | undefined, options: Options): Promise<boolean> =>
+  isAllowed(database, `SHOW CREATE TABLE ${qualified({ schema, name: ABSENT }, database)}`, options);
+
+/** A foreign key can point only at indexed columns, and not at a partitioned table. */
+export async function referableColumns(database: MysqlDatabase, name: TableName): Promise<string[]> {
   if (/partitioned/i.test((await mysqlTableStatus(database, name))?.options ?? '')) return [];
   const indexed = await database.rows(`SHOW INDEX FROM ${qualified(name, database)}`);
+  return indexed.map(({ Column_name }) => String(Column_name));
+}
+
+/** The catalog shows a foreign key only to an account that has a privilege on the table that holds it. */
+async function unseenReferences(database: MysqlDatabase, name: TableName, options: Options): Promise<Reference[]> {
+  if (await seesAllOf(database, name.schema, options)) return [];
+  const indexed = await referableColumns(database, name);
   if (indexed.length === 0) return [];
   return [
     {
-      columns: indexed.map(({ Column_name }) => String(Column_name)),
+      columns: indexed,
       isFromItself: false,
       actsOnDelete: true,
       actsOnUpdate: true,
       description: `${options.user} cannot see whether a foreign key cascades from it`,
-      remedy: `Let it see with GRANT REFERENCES ON ${database.identifier(name.schema ?? '')}.* TO ${options.user}`,
+      remedy: `Let it see with GRANT REFERENCES ON *.* TO ${options.user}`,
     },
   ];
 }

@@ -8,6 +8,7 @@ import {
   inRepertoire,
   JSON_NUMBERS_FIT,
   matching,
+  NO_REPEATED_KEYS,
   secondDecimals,
   secondDecimalsInText,
   VALID_JSON,
@@ -141,7 +142,7 @@ export function mysqlStoredType({ declared, charset = '', repertoire }: TableCol
     case 'set':
       return { type: STRING, rules: [members(kind, declared)] };
     case 'json':
-      return { type: STRING, rules: [VALID_JSON, JSON_NUMBERS_FIT] };
+      return { type: STRING, rules: [VALID_JSON, NO_REPEATED_KEYS, JSON_NUMBERS_FIT] };
     case 'uuid':
     case 'inet4':
     case 'inet6':

@@ -2,17 +2,28 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import type { QueryOptions, ResultSetHeader } from 'mysql2/promise';
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
-import { codeOf, PermanentError } from '../../../workflows/definition/errors.js';
+import { codeOf, PermanentError, TransientError } from '../../../workflows/definition/errors.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
 import { type MysqlDatabase, mysqlTableStatus, openMysqlDatabase, withoutMysqlValues } from '../../databases/mysql.js';
+import { qualified } from '../../databases/names.js';
 import { mysqlServerIds } from '../../databases/server-ids.js';
+import { digest } from '../../digest.js';
 import type { Sink } from '../sink.js';
-import { isAllowed, MYSQL_MARKS, mysqlCatalog, mysqlMarksAccess, mysqlReferences } from './mysql-catalog.js';
+import {
+  ABSENT,
+  isAllowed,
+  MYSQL_MARKS,
+  mysqlCatalog,
+  mysqlMarksAccess,
+  mysqlReferences,
+  referableColumns,
+  seesAllOf,
+} from './mysql-catalog.js';
 import { mysqlStoredType } from './mysql-columns.js';
 import { csvFormat, loadStatement, PACKET_BYTES, tupleFormat } from './mysql-wire.js';
-import { addMysqlPartition, inDatabaseOf } from './partitions.js';
+import { addMysqlPartition, inDatabaseOf, unlistedMysqlValue } from './partitions.js';
 import { checkCount, countReplaced, refuseHarmfulUpdates, sameKey } from './safeguards.js';
 import { transactionalSink } from './transactional.js';
 import { columnList, deliveredBytes, ROW_NUMBER, type TableLoad, type Writer } from './writer.js';
@@ -21,6 +32,7 @@ type Options = TargetOptions<'mysql'>;
 
 /** How long the server keeps the transaction of a worker that has vanished. */
 const SILENCE_SECONDS = 300;
+const TABLE_WAIT_SECONDS = 3600;
 /** This note is about the binary log's format, and not about the rows. */
 const UNSAFE_FOR_REPLICATION = '1592';
 
@@ -59,6 +71,37 @@ async function deleteReplaced(database: MysqlDatabase, { table, delivery }: Tabl
   await database.execute('SET @loadline_safe = @@sql_safe_updates, sql_safe_updates = 0');
   await database.execute(`DELETE FROM ${table} WHERE ${delivery.table.replaced ?? 'true'}`);
   await database.execute('SET sql_safe_updates = @loadline_safe');
+}
+
+/**
+ * Whether the server shows that no foreign key, in any database, points at the table. REPLACE updates a row in place only
+ * if none does; otherwise it deletes the row first. So one row is replaced by itself, and that is rolled back. False
+ * proves nothing: a second unique key, a trigger on DELETE or a missing grant gives the same.
+ */
+async function provesUnreferenced(database: MysqlDatabase, { table, delivery }: TableLoad): Promise<boolean> {
+  const names = columnList(
+    delivery.table.stored.filter(({ isGenerated }) => !isGenerated),
+    database,
+  );
+  const updates = async (): Promise<unknown> =>
+    (await database.rows("SHOW SESSION STATUS LIKE 'Handler_update'"))[0]?.Value;
+  await database.execute('START TRANSACTION');
+  const earlier = await updates();
+  const replaced = await database.connection
+    .query<ResultSetHeader>(`REPLACE INTO ${table} (${names}) SELECT ${names} FROM ${table} LIMIT 1`)
+    .then(([{ affectedRows }]) => affectedRows, database.fail)
+    .catch((error: unknown) => (error instanceof PermanentError ? undefined : Promise.reject(error)));
+  const isProof = replaced === 0 || (replaced === 1 && (await updates()) !== earlier);
+  await database.execute('ROLLBACK');
+  return isProof;
+}
+
+/** Whether an overwrite could cascade into a database that the account cannot see. */
+async function mayCascadeElsewhere(database: MysqlDatabase, load: TableLoad, options: Options): Promise<boolean> {
+  if (options.mode !== 'overwrite' || options.cascade || (await seesAllOf(database, ABSENT, options))) return false;
+  if ((await firstValue(database, 'SELECT @@foreign_key_checks')) === '0') return false;
+  if ((await referableColumns(database, load.delivery.table.name)).length === 0) return false;
+  return !(await strictly(database, () => provesUnreferenced(database, load)));
 }
 
 function bulkLoad(database: MysqlDatabase, { table, columns, delivery }: TableLoad, context: Context): Promise<number> {
@@ -121,10 +164,24 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
     catalog: () => mysqlCatalog(database, options),
     references: (table) => mysqlReferences(database, table, options),
     permits: (sql) => isAllowed(database, `EXPLAIN ${sql}`, options),
-    async missingGrants({ staging }) {
-      const create = `CREATE TEMPORARY TABLE ${staging}_trial (id int PRIMARY KEY)`;
+    async missingGrants(load) {
+      if (await mayCascadeElsewhere(database, load, options)) return ['REFERENCES ON *.*'];
+      const create = `CREATE TEMPORARY TABLE ${load.staging}_trial (id int PRIMARY KEY)`;
       if (!isUpsert || (await isAllowed(database, create, options))) return [];
       return [`CREATE TEMPORARY TABLES ON ${database.identifier(options.database)}.*`];
+    },
+    async missingPartitionGrants(name, values) {
+      const table = qualified(name, database);
+      if (!(await unlistedMysqlValue(database, name, values))) return [];
+      return (await isAllowed(database, `ALTER TABLE ${table} DROP INDEX ${ABSENT}`, options))
+        ? []
+        : [`ALTER ON ${table}`];
+    },
+    async reserve({ schema, name }) {
+      // A lock's name is short, and the server may fold the case of a table's.
+      const lock = `loadline_table_${digest(`${schema}.${name}`.toLowerCase())}`;
+      if ((await firstValue(database, `SELECT GET_LOCK('${lock}', ${TABLE_WAIT_SECONDS})`)) === '1') return;
+      throw new TransientError(`Another load is still writing to ${options.table}.`);
     },
     exists: async (table) => (await mysqlTableStatus(database, table)) !== undefined,
     marksAccess: () => mysqlMarksAccess(database, options),
@@ -161,6 +218,7 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
     },
     async write(load) {
       const { delivery, staging } = load;
+      await writer.reserve(delivery.table.name);
       if (options.mode === 'overwrite') await deleteReplaced(database, load);
       if (delivery.rows === 0) return;
       await strictly(database, async () => {

@@ -4,9 +4,11 @@ import { postgresType, splitPostgresType } from '../../databases/postgres-types.
 import type { Rule } from '../../rows/projection.js';
 import {
   atMostBytes,
+  ELEMENTS_FIT_FLOAT,
   FOUR_DIGIT_YEAR,
   inRepertoire,
   matching,
+  NO_REPEATED_KEYS,
   secondDecimals,
   secondDecimalsInText,
   VALID_JSON,
@@ -31,7 +33,9 @@ const TRUNCATING: readonly string[] = ['name', '"char"', 'name[]', '"char"[]'];
 function textRules(name: string, [size, scale = 0]: readonly number[]): Rule[] {
   if (name === 'time without time zone') return [TIME_ALONE, secondDecimalsInText(size ?? 6)];
   if (/^(time with|timestamp with|interval|ts(tz)?(multi)?range)/.test(name)) return [secondDecimalsInText(size ?? 6)];
-  if (name === 'json' || name === 'jsonb') return [VALID_JSON];
+  if (name === 'json') return [VALID_JSON];
+  if (name === 'jsonb') return [VALID_JSON, NO_REPEATED_KEYS];
+  if (name === 'real[]') return [ELEMENTS_FIT_FLOAT];
   if (name === 'uuid') return [matching('(?i)\\{?([0-9a-f]{4}-?){7}[0-9a-f]{4}\\}?', 'The value is not a UUID.')];
   if (name === 'bit') return [matching(`[01]{${size ?? 1}}`, `Write ${size ?? 1} bits, each as 0 or 1.`)];
   if (name !== 'numeric') return [];

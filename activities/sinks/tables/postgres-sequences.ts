@@ -1,6 +1,7 @@
 /** A load that brings its own ids moves their sequence past them, or the application's next insert would collide. */
 import { type Database, firstValue } from '../../databases/database.js';
 import { oidOf } from './postgres-catalog.js';
+import { lockInTransaction } from './postgres-locks.js';
 import type { TableLoad } from './writer.js';
 
 const FIRST_WITH_PG_SEQUENCE = 100_000;
@@ -66,6 +67,8 @@ export async function advanceSequences(database: Database, load: TableLoad, rows
       `SELECT ${Number(stride) > 0 ? 'max' : 'min'}(${id}) FROM ${rows} WHERE ${id} BETWEEN ${low} AND ${high}`,
     );
     if (furthest === undefined) continue;
+    // Between another load's reading of the sequence and its setval, this one's would be undone.
+    await lockInTransaction(database, ['loadline sequences', load.table]);
     const distance = `((${furthest})::numeric - last_value)`;
     await database.execute(`SELECT setval(${sequence}, (last_value + div(${distance}, ${stride}) * (${stride}))::bigint)
       FROM ${name} WHERE ${distance} / (${stride}) >= CASE WHEN is_called THEN 1 ELSE 0 END`);

@@ -80,9 +80,9 @@ export async function openPostgresSession(
 
   async function begin(): Promise<void> {
     undo = undefined;
-    if (!isPooled) return database.execute('START TRANSACTION');
-    // A snapshot from before the turn's lock would hide the last holder's marker.
+    // A snapshot from before a lock would hide its last holder's marker and rows.
     await database.begin(SETTINGS, 'ISOLATION LEVEL READ COMMITTED');
+    if (!isPooled) return;
     if (setUp.length > 0) await saveSettings();
     for (const sql of setUp) await database.execute(sql);
   }
@@ -133,10 +133,7 @@ export async function openPostgresSession(
     });
   }
 
-  if (!isPooled) {
-    await database.configure(SETTINGS);
-    for (const sql of setUp) await database.execute(sql);
-  }
+  if (!isPooled) for (const sql of setUp) await database.execute(sql);
   return {
     isPooled,
     identifier: database.identifier,

@@ -6,6 +6,7 @@ import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
 import { qualified } from '../../databases/names.js';
 import { descendantsOf, oidOf, type Traits, traitsOf, uniqueKeys } from './postgres-catalog.js';
+import { lockLoadedRows } from './postgres-locks.js';
 import { advanceSequences } from './postgres-sequences.js';
 import type { PostgresSession } from './postgres-session.js';
 import { checkCount, countReplaced, refuseHarmfulUpdates, sameKey } from './safeguards.js';
@@ -104,6 +105,7 @@ export async function writePostgres(
 ): Promise<void> {
   const { delivery, table, staging, columns } = load;
   const { mode, cascade, where } = options;
+  await lockLoadedRows(writer, delivery.table, mode !== 'upsert' && where === undefined);
   const traits = await traitsOf(writer, delivery.table.name);
   const own = traits.mayHaveHeirs ? `ONLY ${table}` : table;
   const replaceable = cascade ? table : own;

@@ -4,13 +4,13 @@ import { firstValue } from '../../databases/database.js';
 import { parseTableName } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase } from '../../databases/postgres.js';
 import { postgresServerIds } from '../../databases/server-ids.js';
-import { digest } from '../../digest.js';
 import { copyToFile } from '../../rows/encoding.js';
 import { identifier } from '../../rows/sql.js';
 import type { Shape, Sink } from '../sink.js';
-import { addPostgresPartition } from './partitions.js';
+import { addPostgresPartition, missingPostgresPartitionGrants } from './partitions.js';
 import { postgresCatalog, postgresMarksAccess, postgresReferences, traitsOf } from './postgres-catalog.js';
 import { postgresStoredType } from './postgres-columns.js';
+import { lockKey, reserveTable } from './postgres-locks.js';
 import { missingSequenceGrants } from './postgres-sequences.js';
 import { openPostgresSession, type PostgresSession } from './postgres-session.js';
 import { checkPostgresOverwrite, needsStaging, writePostgres } from './postgres-write.js';
@@ -35,8 +35,6 @@ function csvFormat(columns: readonly WrittenColumn[]): Omit<Shape, 'columns'> {
   };
 }
 
-const lockKey = (name: string): string => `x'${digest(name).slice(0, 16)}'::bigint`;
-
 const holding = (name: string): string => `FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 1
   AND (classid::bigint << 32) | objid::bigint = ${lockKey(name)}`;
 
@@ -58,6 +56,8 @@ function openWriter(session: PostgresSession, options: Options, context: Context
     mayHideRows: async (table) => (await traitsOf(session, table)).hasRowSecurity,
     marksAccess: () => postgresMarksAccess(session, parseTableName(options.table)),
     addPartition: (table, values) => addPostgresPartition(session, table, values),
+    missingPartitionGrants: (table, values) => missingPostgresPartitionGrants(session, table, values, options.user),
+    reserve: (table) => reserveTable(session, table),
     tryLock: async (name) => (await firstValue(session, `SELECT ${tryLock}(${lockKey(name)})`)) === 't',
     holder: (name) => firstValue(session, `SELECT pid ${holding(name)}`),
     // A pooler may have given the session to another client by now.
@@ -72,6 +72,7 @@ export function openPostgres(options: Options, context: Context): Sink {
   return transactionalSink(options, context, {
     defaultSchema: 'public',
     types: postgresStoredType,
+    hasLanes: true,
     markerOptions: '',
     marks: { text: 'text', options: '', unlimited: '' },
     serverIds: postgresServerIds,

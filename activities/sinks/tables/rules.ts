@@ -14,6 +14,22 @@ export const VALID_JSON: Rule = {
   reason: 'The value is not JSON.',
 };
 
+/** The wildcard passes over the document itself, hence the brackets. */
+export const NO_REPEATED_KEYS: Rule = {
+  broken: (value) => `CASE WHEN contains(${value}, '{') AND json_valid(${value}) THEN len(list_filter(
+    json_keys('[' || ${value} || ']', '$.**'), lambda names: len(names) <> list_unique(names))) > 0 ELSE false END`,
+  reason: 'An object in the document repeats a key, and the column would keep only one. Use a text column.',
+};
+
+/** A number fits if it is a float's shortest text, or the nine digits that PostgreSQL printed before version 12. */
+export const ELEMENTS_FIT_FLOAT: Rule = {
+  broken: (value) => `len(list_filter(
+    regexp_extract_all(regexp_replace(${value}, '^[^{]*', ''), '[-+]?[\\d.]+([eE][-+]?\\d+)?'),
+    lambda number: TRY_CAST(number AS DOUBLE) <> TRY_CAST(number AS FLOAT)::VARCHAR::DOUBLE
+      AND TRY_CAST(number AS DOUBLE) <> printf('%.9g', TRY_CAST(number AS FLOAT)::DOUBLE)::DOUBLE)) > 0`,
+  reason: 'A real would round a number in the array. Round it first, or use double precision[].',
+};
+
 const significantDigits = (number: string): string => `trim(regexp_replace(${number}, '[eE].*|[-.]', '', 'g'), '0')`;
 
 /** MySQL's json keeps a number as a 64-bit integer or as a double, and rounds any other without a warning. */

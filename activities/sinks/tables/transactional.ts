@@ -12,6 +12,7 @@ import type { Delivery, Shape, Sink } from '../sink.js';
 import { SharedConnection } from './connection.js';
 import { missingTableGrants, refuseMissingGrants } from './grants.js';
 import { runAfter, runBefore } from './hooks.js';
+import { laneOf } from './lanes.js';
 import { ensureMarkerTable, Marker } from './markers.js';
 import { NOT_NULL } from './rules.js';
 import { refuseHarmfulOverwrite, upsertKey } from './safeguards.js';
@@ -48,6 +49,9 @@ function explainingHiddenColumns<Result>({ mayHideColumns }: Catalog, match: () 
   }
 }
 
+const needsPartition = ({ table, rows }: Delivery<Table>): boolean =>
+  table.isPartitioned && table.partition.length > 0 && rows > 0;
+
 /** The area is the marker table, as SQL. */
 class TransactionalSink implements Sink<Table, string> {
   readonly target: Sink['target'];
@@ -59,7 +63,10 @@ class TransactionalSink implements Sink<Table, string> {
     private readonly context: Context,
     private readonly dialect: TableDialect,
   ) {
-    this.target = tableTarget(options, dialect.defaultSchema);
+    this.target = {
+      ...tableTarget(options, dialect.defaultSchema),
+      lane: dialect.hasLanes ? laneOf(options) : undefined,
+    };
     this.#connection = new SharedConnection(dialect, context);
     this.witness = tableWitness(this.#connection, dialect, options, context);
   }
@@ -99,8 +106,10 @@ class TransactionalSink implements Sink<Table, string> {
     return this.#connection.use(async (writer) => {
       const load = this.#describe(writer, delivery);
       const onTable = await missingTableGrants(writer, delivery.table, load.columns, options);
-      refuseMissingGrants([...onTable, ...(await writer.missingGrants(load))], options.user);
-      const markers = await ensureMarkerTable(writer, delivery.table.name, this.dialect.markerOptions, options.user);
+      const { name, partition } = delivery.table;
+      const toAdd = needsPartition(delivery) ? await writer.missingPartitionGrants(name, partition) : [];
+      refuseMissingGrants([...onTable, ...toAdd, ...(await writer.missingGrants(load))], options.user);
+      const markers = await ensureMarkerTable(writer, name, this.dialect.markerOptions, options.user);
       await delivery.journal.put(OPEN_NOTE);
       return markers;
     });
@@ -119,7 +128,12 @@ class TransactionalSink implements Sink<Table, string> {
       const unlessLanded = (work: () => Promise<void>): Promise<void> =>
         turn.take(async () => (writer.isPooled && (await hasLanded()) ? undefined : work()));
       if (!(await turn.take(hasLanded))) {
-        await runBefore(this.options.before, this.#hookSession(writer, unlessLanded), delivery, this.context);
+        await runBefore(
+          this.options.before,
+          this.#hookSession(writer, delivery.table, unlessLanded),
+          delivery,
+          this.context,
+        );
         await this.#land(writer, marker, delivery, unlessLanded).catch((error: unknown) => this.#explain(error));
       }
       // A marker says `landed` only if the server counted every row.
@@ -127,11 +141,11 @@ class TransactionalSink implements Sink<Table, string> {
     });
   }
 
-  async runAfter({ id, journal }: Delivery<Table>): Promise<void> {
+  async runAfter({ id, journal, table }: Delivery<Table>): Promise<void> {
     if (this.options.after.length === 0) return;
     await this.#alone(id, async (writer, turn) => {
       if (!(await turn.take(() => journal.get(OPEN_NOTE)))) throw new ClosedError();
-      const session = this.#hookSession(writer, (work) => turn.take(work));
+      const session = this.#hookSession(writer, table, (work) => turn.take(work));
       await runAfter(this.options.after, session, journal, this.context);
     });
   }
@@ -160,11 +174,11 @@ class TransactionalSink implements Sink<Table, string> {
     delivery: Delivery<Table>,
     unlessLanded: (work: () => Promise<void>) => Promise<void>,
   ): Promise<void> {
-    const { name, partition, isPartitioned } = delivery.table;
+    const { name, partition } = delivery.table;
     const load = this.#describe(writer, delivery);
     // `before` may have added a foreign key, and so may anyone since the table was validated.
     await refuseHarmfulOverwrite(writer, delivery.table, this.options);
-    if (isPartitioned && partition.length > 0 && delivery.rows > 0) {
+    if (needsPartition(delivery)) {
       await unlessLanded(() => writer.addPartition(name, partition));
     }
     await writer.prepare?.(load);
@@ -185,12 +199,13 @@ class TransactionalSink implements Sink<Table, string> {
     throw new PermanentError(`${message}.${remedy} ${effect}.`, { cause: error });
   }
 
-  #hookSession(writer: Writer, inTurn: (work: () => Promise<void>) => Promise<void>): Session {
+  #hookSession(writer: Writer, table: Table, inTurn: (work: () => Promise<void>) => Promise<void>): Session {
     return {
       execute: (sql) =>
         inTurn(async () => {
-          // The turn may have been long in coming.
-          if (writer.isPooled) await this.context.fence();
+          await writer.reserve(table.name);
+          // The table, or through a pooler the turn, may have been long in coming.
+          await this.context.fence();
           await writer.runHook(sql);
         }),
     };

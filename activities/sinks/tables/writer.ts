@@ -77,6 +77,10 @@ export interface Writer extends Database {
   createTable(table: TableName, sql: string): Promise<void>;
   /** Does nothing if the partition is there, or if its bounds would be a guess. */
   addPartition(table: TableName, values: readonly PartitionValue[]): Promise<void>;
+  /** What the account lacks to add the partition, if one is to be added. It throws if no grant would do. */
+  missingPartitionGrants(table: TableName, values: readonly PartitionValue[]): Promise<string[]>;
+  /** Waits to have the table to itself: until the connection closes, or through a pooler until the transaction ends. */
+  reserve(table: TableName): Promise<void>;
   /** Commits unless `work` throws. Through a pooler, one within another is part of that. */
   transaction<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Runs a statement of `before` or `after`. */
@@ -92,13 +96,18 @@ export interface Writer extends Database {
   insertOnce(insert: string): Promise<boolean>;
   /** Does what may not be done within the load's transaction. */
   prepare?(load: TableLoad): Promise<void>;
-  /** Deletes what an overwrite replaces, and adds or merges the rows. It throws if the server altered or skipped any. */
+  /**
+   * Waits for other loads of the same rows, deletes what an overwrite replaces, and adds or merges the rows. It throws if
+   * the server altered or skipped any.
+   */
   write(load: TableLoad): Promise<void>;
 }
 
 export interface TableDialect {
   readonly defaultSchema?: string;
   readonly types: TypeMap;
+  /** Loads into different partitions can run at once without blocking each other. */
+  readonly hasLanes?: boolean;
   /** What follows the columns in the marker table's CREATE TABLE. */
   readonly markerOptions: string;
   readonly marks: MarksDialect;

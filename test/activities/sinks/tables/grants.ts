@@ -28,7 +28,7 @@ export const MARKER_TABLE =
 export function grantTests(servers: Servers, type: DatabaseType) {
   const only = (wanted: DatabaseType, grant: string) => (type === wanted ? [grant] : []);
   const staging = type === 'mysql' ? 'CREATE TEMPORARY TABLES ON test.*' : 'TEMPORARY ON DATABASE postgres';
-  const overwriting = ['INSERT (id, v) ON $t', 'DELETE ON $t', ...only('mysql', 'REFERENCES ON test.*')];
+  const overwriting = ['INSERT (id, v) ON $t', 'DELETE ON $t', ...only('mysql', 'REFERENCES ON *.*')];
 
   test.each([
     [{ mode: 'append' }, ['INSERT (id, v) ON $t'], ['1|1|null', '2|2|null']],
@@ -57,5 +57,16 @@ export function grantTests(servers: Servers, type: DatabaseType) {
     }
     await loadWith(grants);
     expect(await servers.lines(table)).toEqual(expected);
+  });
+
+  test('the right to add a partition is asked for ahead of before, and only if one is missing', async () => {
+    const first = type === 'mysql' ? '(PARTITION p VALUES IN (0))' : '';
+    const table = await servers.table(type, `(id int, n int) PARTITION BY LIST (n) ${first}`);
+    await load('id\n1\n', { ...table, partition: { n: 1 } });
+    const to = { ...table, ...(await account(servers, type, [MARKER_GRANT, `SELECT, INSERT ON ${table.table}`])) };
+    await load('id\n2\n', { ...to, partition: { n: 1 } });
+    const before = `INSERT INTO ${table.table} VALUES (9, 1)`;
+    await expect(load('id\n3\n', { ...to, partition: { n: 2 }, before })).rejects.toThrow(/GRANT ALTER|PARTITION OF/);
+    expect(await servers.lines(table, 'id')).toEqual(['1', '2']);
   });
 }

@@ -42,6 +42,20 @@ export function mysqlTargetTests(servers: Servers) {
     expect(await servers.lines(child)).toEqual(['1']);
   });
 
+  test('a cascade into a database that the account cannot see stops an overwrite, and no other does', async () => {
+    const parent = await servers.table('mysql', '(id int PRIMARY KEY, v int)', 'VALUES (1, 1)');
+    const to = { ...parent, ...(await account(servers, 'mysql', ['ALL ON test.*'])), mode: 'overwrite' };
+    await load('id,v\n1,2\n', to);
+    await servers.mysql.sql(`CREATE DATABASE hidden;
+      CREATE TABLE hidden.child (id int, FOREIGN KEY (id) REFERENCES test.${parent.table} (id) ON DELETE CASCADE);
+      INSERT INTO hidden.child VALUES (1)`);
+    await expect(load('id,v\n1,3\n', { ...to, before: 'no such statement' })).rejects.toThrow('REFERENCES ON *.*');
+    await servers.mysql.sql(`GRANT REFERENCES ON *.* TO ${to.user}@'127.0.0.1'`);
+    await expect(load('id,v\n1,3\n', to)).rejects.toThrow(/ON DELETE CASCADE/);
+    expect(await servers.lines(parent)).toEqual(['1|2']);
+    expect(await servers.lines({ type: 'mysql', table: 'hidden.child' })).toEqual(['1']);
+  });
+
   test('says that a column may be hidden from an account with grants on others', async () => {
     const table = await servers.table('mysql', '(a int, b int)');
     const login = await account(servers, 'mysql', [`INSERT (a) ON ${table.table}`]);
@@ -85,7 +99,13 @@ export function mysqlTargetTests(servers: Servers) {
   }
 
   test.each(['append', 'upsert'])('%s: a value lands as it is or is a reject, in a lax sql_mode too', async (mode) => {
-    const json = ['json', '[1.5]', '[0.10000000000000000001]', '[123456789012345678901234567890]'];
+    const json = [
+      'json',
+      '[1.5]',
+      '[0.10000000000000000001]',
+      '[123456789012345678901234567890]',
+      '"{""a"":1,""a"":2}"',
+    ];
     const cases = [
       ['float(10,2)', '1234567.88', '1234567.89', '0.001'],
       ['double(20,2)', '0.07', '0.075'],

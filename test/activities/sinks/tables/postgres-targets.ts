@@ -151,12 +151,17 @@ export function postgresTargetTests(servers: Servers) {
     ['interval day', '1 day', '1 day 02:00:00'],
     ['priced', '(1.25)', '(1.255)'],
     ['time', '10:00:00', '10:00:00+05'],
+    ['real[]', '{0.1,NULL,-1e+20,NaN}', '{0.5,16777217}'],
+    ['jsonb', '{""a"": {""A"": 2, ""a"": 1}}', '{""a"":1,""a"":2}'],
+    ['jsonb', '[{""a"": 1}, {""a"": 2}]', '[{""b"":[{""a"":1,""\\u0061"":2}]}]'],
   ])('a %s takes %s, and does not cut %s', async (type, good, bad) => {
     if (type === 'priced') await sql('CREATE TYPE priced AS (price numeric(5,2))');
     const table = await newTable(`(v ${type})`);
-    await expect(load(`v\n"${bad}"\n`, table)).rejects.toThrow(/would alter 1 value|no date or offset/);
+    await expect(load(`v\n"${bad}"\n`, table)).rejects.toThrow(
+      /would alter 1 value|no date or offset|would round a number|repeats a key/,
+    );
     await load(`v\n"${good}"\n`, table);
-    expect(await servers.lines(table)).toEqual([good]);
+    expect(await servers.lines(table)).toEqual([good.replaceAll('""', '"')]);
   });
 
   test('leaves nothing in the session for its next user', async () => {

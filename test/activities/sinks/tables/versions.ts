@@ -1,5 +1,6 @@
 import { describe } from 'vitest';
 import type { Servers } from '../../../support/databases.js';
+import { arbitrationTests } from './arbitration.js';
 import { grantTests } from './grants.js';
 import { modeTests } from './modes.js';
 import { mysqlTargetTests } from './mysql-targets.js';
@@ -11,6 +12,7 @@ export function writingTests(servers: Servers) {
   describe.each(servers.types)('%s', (type) => {
     modeTests(servers, type);
     grantTests(servers, type);
+    arbitrationTests(servers, type);
     witnessTests(servers, type);
     (type === 'mysql' ? mysqlTargetTests : postgresTargetTests)(servers);
   });
