@@ -6,8 +6,8 @@ import { CLEARTEXT_REFUSAL, TLS_REMEDY } from './tls.js';
 
 /** The server, or the account, has too many connections. The last also stands for an account's hourly limits. */
 const CAP_ERRORS = new Set([1040, 1203, 1226]);
-/** Those, and a shutdown, a lock wait, a deadlock, a killed session, a read-only or full server. */
-const PASSING_ERRORS = new Set([...CAP_ERRORS, 1021, 1053, 1114, 1205, 1213, 1290, 1317, 1836, 1927]);
+/** Those, and a shutdown, a lock wait, a deadlock, a killed session, a table newer than the snapshot, a read-only or full server. */
+const PASSING_ERRORS = new Set([...CAP_ERRORS, 1021, 1053, 1114, 1205, 1213, 1290, 1317, 1412, 1836, 1927]);
 /** A statement lacks a privilege on a database, on files, a table, a column, the server or a routine. */
 const ACCESS_ERRORS = new Set([1044, 1045, 1142, 1143, 1227, 1370]);
 

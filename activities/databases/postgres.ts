@@ -35,7 +35,7 @@ export interface PostgresDatabase extends Connection {
    * Starts a transaction with settings that end with it. Those that the server lacks are left out, as HybridDB and
    * Greenplum lack the newer ones.
    */
-  begin(settings: Settings, access?: 'READ ONLY' | 'ISOLATION LEVEL READ COMMITTED'): Promise<void>;
+  begin(settings: Settings, access?: string): Promise<void>;
 }
 
 async function open(server: PostgresServer, context: Lifetime): Promise<Connection> {

@@ -1,4 +1,5 @@
 import type { Column } from '../../workflows/definition/column-types.js';
+import type { Mode } from '../../workflows/definition/job.js';
 import type { Input, PinnedFile } from '../ledger/records.js';
 import type { BatchLimits } from '../ledger/slices.js';
 import type { Recall } from '../memory/recall.js';
@@ -8,6 +9,8 @@ import type { Engine } from '../rows/engine.js';
 export interface PlanRequest {
   /** Says which of the input is still to be loaded. */
   readonly recall: Recall;
+  /** An upsert may be given a row twice. */
+  readonly mode: Mode;
   /** Finding no file is not an error. */
   readonly allowMissing: boolean;
   /** Memory will want the hash of each file's content. */

@@ -40,6 +40,7 @@ export const shapeOf = (step: LoadStep, plan: Pick<Plan, 'table' | 'columns'>): 
 export function planRequest(step: LoadStep, table: TableFacts, recall: Recall): PlanRequest {
   return {
     recall,
+    mode: step.options.to.mode,
     allowMissing: step.options.allowEmpty === true,
     hashesFiles: step.options.to.mode !== 'overwrite',
     targetColumns: table.columns,

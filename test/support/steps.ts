@@ -93,9 +93,10 @@ export async function openSteps(folder: string, job: object | string, runOptions
   }
 
   /** Everything up to the lock. Gives nothing if all of the input has landed. */
-  async function stage() {
+  async function stage(oncePlanned?: () => Promise<unknown>) {
     const { ref, clean, planned } = await planOnce();
     if (planned.kind === 'nothing') return clean().then(() => undefined);
+    await oncePlanned?.();
     const planRef = { ...ref, plan: planned.plan };
     const extracted: StageResult[] = [];
     for (let part = 0; part < planned.parts; part++)

@@ -1,5 +1,4 @@
 import type { SourceOptions } from '../../../workflows/definition/connectors/index.js';
-import { firstValue } from '../../databases/database.js';
 import {
   type MysqlDatabase,
   type MysqlServer,
@@ -10,8 +9,10 @@ import {
 import { qualified, type TableName } from '../../databases/names.js';
 import { mysqlServerIds } from '../../databases/server-ids.js';
 import type { Lifetime } from '../../databases/stalls.js';
+import { mysqlCursor, mysqlHash } from './mysql-cursor.js';
 import { describeColumns } from './mysql-describe.js';
 import { asUnrepeatedInstant, describeField } from './mysql-fields.js';
+import { mysqlSnapshot, watchMysqlWriters } from './mysql-moments.js';
 import { mysqlCsv } from './mysql-rows.js';
 import {
   asSubquery,
@@ -28,6 +29,7 @@ const WRITE_TIMEOUT_SECONDS = 3600;
 const NO_LIMIT = '18446744073709551615';
 /** MariaDB from 10.4. Other servers take a TIMESTAMP through a view or a subquery as a time on the session's clock. */
 const KEEPS_INSTANTS = /^(?!5\.|10\.[0-3]\.).*MariaDB/;
+const WITHOUT_SNAPSHOTS = /^(MyISAM|MRG_MyISAM|Aria|MEMORY|CSV|ARCHIVE|FEDERATED)$/i;
 
 /** By collation id, the character sets in which some bytes have no Unicode. The server's latin1 maps all 256. */
 async function lossyCharsets(database: MysqlDatabase): Promise<Map<number, string>> {
@@ -47,12 +49,12 @@ async function tableFacts(
   const id = qualified(table, database);
   const columns = await database.rows(`SHOW FULL COLUMNS FROM ${id}`);
   // MariaDB refuses SHOW INDEX to an account that has only column grants.
-  const key = await firstValue(
-    database,
-    `SELECT column_name FROM information_schema.statistics WHERE table_schema = ${database.literal(table.schema)}
-      AND table_name = ${database.literal(table.name)} AND index_name = 'PRIMARY' AND seq_in_index = 1`,
-  );
-  const isKeyReadable = columns.some(({ Field, Privileges }) => Field === key && Privileges?.includes('select'));
+  const index = await database.rows(`SELECT column_name AS name FROM information_schema.statistics
+    WHERE table_schema = ${database.literal(table.schema)} AND table_name = ${database.literal(table.name)}
+      AND index_name = 'PRIMARY' ORDER BY seq_in_index`);
+  const key = index.map(({ name }) => String(name));
+  const isReadable = (name: string): boolean =>
+    columns.some(({ Field, Privileges }) => Field === name && Privileges?.includes('select'));
   return {
     id,
     fullName: ignoresCase ? id.toLowerCase() : id,
@@ -60,7 +62,9 @@ async function tableFacts(
     isView: !status.engine,
     rows: Number(status.estimate ?? 0),
     columns: columns.map(({ Field }) => String(Field)),
-    primaryKey: isKeyReadable ? key : undefined,
+    primaryKey: key.slice(0, 1).find(isReadable),
+    uniqueBy: key.every(isReadable) ? key : [],
+    hasSnapshots: !WITHOUT_SNAPSHOTS.test(status.engine ?? ''),
   };
 }
 
@@ -95,19 +99,22 @@ export async function openMysqlReader(
   const database = await openMysqlDatabase(server, lifetime);
   const { identifier, literal: quoted } = database;
   await database.execute(`SET NAMES utf8mb4, autocommit = 1, sql_select_limit = ${NO_LIMIT},
-    net_write_timeout = ${WRITE_TIMEOUT_SECONDS}, sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ${quoted('')})`);
+    net_write_timeout = ${WRITE_TIMEOUT_SECONDS}, sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ${quoted('')})
+    /*!80003 , information_schema_stats_expiry = 0 */`);
   await database.execute('SET SESSION TRANSACTION READ ONLY');
   for (const sql of session) await database.execute(sql);
   const [own] = await database.rows(
     'SELECT @@max_user_connections AS connections, DATABASE() AS name, VERSION() AS version, @@lower_case_table_names AS folding',
   );
   const lossy = await lossyCharsets(database);
+  const home = own?.name ?? server.database;
+  let [current, serverIds]: [string, Promise<string[]>?] = [server.database];
+  const askIds = (): Promise<string[]> => (serverIds ??= mysqlServerIds(database));
   return {
     ...database,
     connectionLimit: Number(own?.connections) > 0 ? Number(own?.connections) : Infinity,
-    table: ({ schema = own?.name ?? server.database, name }) =>
-      tableFacts(database, { schema, name }, own?.folding !== '0'),
-    whereAmI: async () => ({ serverIds: await mysqlServerIds(database), database: own?.name ?? server.database }),
+    table: ({ schema = home, name }) => tableFacts(database, { schema, name }, own?.folding !== '0'),
+    whereAmI: async () => ({ serverIds: await askIds(), database: home }),
     async describe(select) {
       const columns = await describeColumns(database, select);
       return columns.map(({ packet, collation }) => describeField(packet, zeroDates, lossy.get(collation)));
@@ -119,34 +126,31 @@ export async function openMysqlReader(
         fields.map(({ type }) => type.kind === 'binary'),
       );
     },
-    cursor({ name, type }) {
-      const column = identifier(name);
-      if (type.kind === 'timestamptz') {
-        const value = `UNIX_TIMESTAMP(${column})`;
-        return {
-          value,
-          // The first half is only there for the index.
-          above: (position) => `${column} > FROM_UNIXTIME(${position}) - INTERVAL 1 DAY AND ${value} > ${position}`,
-          upTo: (position) => `${value} <= ${position}`,
-          olderThan: (seconds) => `${value} < UNIX_TIMESTAMP() - ${seconds}`,
-        };
-      }
-      // Against quoted text, a large number would be compared as a double.
-      const operand = (position: string): string => (/^-?\d+$/.test(position) ? position : quoted(position));
-      return {
-        value: column,
-        above: (position) => `${column} > ${operand(position)}`,
-        upTo: (position) => `${column} <= ${operand(position)}`,
-        olderThan: (seconds) =>
-          `${column} < CAST(NOW() - INTERVAL ${seconds} SECOND AS ${type.kind === 'date' ? 'DATE' : 'DATETIME'})`,
-      };
+    snapshot: mysqlSnapshot(database),
+    async use(name) {
+      if (name !== current) await database.execute(`USE ${identifier(name)}`);
+      current = name;
     },
-    async watchWriters(relation) {
-      const count = async (isolation: string): Promise<number> => {
-        await database.execute(`SET TRANSACTION ISOLATION LEVEL READ ${isolation}`);
-        return Number(await firstValue(database, selectFrom(relation, 'count(*)')));
-      };
-      return async () => (await count('UNCOMMITTED')) > (await count('COMMITTED'));
+    cursor: mysqlCursor,
+    hash: mysqlHash,
+    async storage({ tableName, isView }, column) {
+      const [id] = await askIds();
+      if (!tableName || isView) return { server: id, showsTruncate: false };
+      const named = `table_schema = ${quoted(tableName.schema ?? home)} AND table_name = ${quoted(tableName.name)}`;
+      const [status] = await database.rows(`SELECT UNIX_TIMESTAMP(create_time) AS made, (SELECT t.auto_increment
+          FROM information_schema.columns WHERE ${named} AND column_name = ${quoted(column)} AND extra LIKE '%auto_increment%') AS next
+        FROM information_schema.tables AS t WHERE ${named}`);
+      return { server: id, stamp: status?.made ?? undefined, showsTruncate: false, nextKey: status?.next ?? undefined };
+    },
+    watchWriters: (rows) => watchMysqlWriters(database, rows),
+    // Seeing other accounts' transactions takes the PROCESS privilege.
+    openTransactions: async () => [],
+    async lineage() {
+      const gtids = await database.rows(
+        "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('gtid_binlog_state', 'gtid_slave_pos')",
+      );
+      // A GTID of MariaDB's is a domain, the id of the server that wrote, and a count.
+      return [...new Set(gtids.flatMap(({ Value }) => Value?.match(/\d+-\d+(?=-)/g) ?? []))];
     },
   };
 }

@@ -1,24 +1,21 @@
 import { isInteger, isTemporal, STRING } from '../../../workflows/definition/column-types.js';
 import type { SourceOptions } from '../../../workflows/definition/connectors/index.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
-import type { Database } from '../../databases/database.js';
+import { type Database, firstValue, type TextRow } from '../../databases/database.js';
 import { enclosed, type TableName } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase, type PostgresServer } from '../../databases/postgres.js';
 import { classifyPostgresError, RowSecurityError } from '../../databases/postgres-errors.js';
 import { postgresType, splitPostgresType } from '../../databases/postgres-types.js';
 import { postgresServerIds } from '../../databases/server-ids.js';
 import type { Lifetime } from '../../databases/stalls.js';
-import { copyOut } from './postgres-rows.js';
 import {
-  asSubquery,
-  cast,
-  type Field,
-  type Reader,
-  selectAll,
-  selectFrom,
-  type TableFacts,
-  temporalField,
-} from './reader.js';
+  openPostgresTransactions,
+  postgresStorage,
+  requireSameFiles,
+  watchPostgresWriters,
+} from './postgres-moments.js';
+import { copyOut } from './postgres-rows.js';
+import { asSubquery, cast, type Field, type Reader, selectAll, type TableFacts, temporalField } from './reader.js';
 
 const SETTINGS = {
   // The server is done with a COPY well before a paced reader is.
@@ -49,15 +46,18 @@ function describeField(name: string, declared: string): Field {
 async function tableFacts(database: Database, name: TableName, home: string): Promise<TableFacts | undefined> {
   const table = await findPostgresTable(database, name);
   if (!table) return undefined;
-  const columns = await database.rows(`SELECT attname AS name, has_column_privilege(attrelid, attnum, 'SELECT')
-      AND attnum = (SELECT indkey[0] FROM pg_index WHERE indrelid = ${table.oid} AND indisprimary) AS key
-    FROM pg_attribute WHERE attrelid = ${table.oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`);
+  const columns =
+    await database.rows(`SELECT attname AS name, has_column_privilege(attrelid, attnum, 'SELECT') AS readable,
+      attnum = indkey[0] AS leads, attnum = ANY (indkey) AS key
+    FROM pg_attribute LEFT JOIN pg_index ON indrelid = attrelid AND indisprimary
+    WHERE attrelid = ${table.oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`);
   const family = await database.rows(`WITH RECURSIVE family (member) AS (
       SELECT ${table.oid}::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
     SELECT current_database() || '.' || member AS id FROM family ORDER BY member <> ${table.oid}`);
   const [id = '', ...descendants] = family.map((member) => String(member.id));
   // A partition has its parent's key, but a table that only inherits may hold NULL there.
   const keyHolds = table.kind === 'p' || descendants.length === 0;
+  const key = keyHolds ? columns.filter((column) => column.key === 't') : [];
   return {
     id,
     fullName: [home, table.schema, table.name].map((part) => database.identifier(String(part))).join('.'),
@@ -65,7 +65,9 @@ async function tableFacts(database: Database, name: TableName, home: string): Pr
     isView: table.kind === 'v',
     rows: Number(table.estimate),
     columns: columns.map((column) => String(column.name)),
-    primaryKey: (keyHolds && columns.find(({ key }) => key === 't')?.name) || undefined,
+    primaryKey: key.find(({ leads, readable }) => leads === 't' && readable === 't')?.name ?? undefined,
+    uniqueBy: key.every(({ readable }) => readable === 't') ? key.map((column) => String(column.name)) : [],
+    hasSnapshots: true,
   };
 }
 
@@ -92,12 +94,19 @@ export async function openPostgresReader(
   // Such a database holds any bytes. Asked for UTF-8, it would fail the whole statement for one bad value.
   const encoding = account?.encoding === 'SQL_ASCII' ? "ENCODING 'SQL_ASCII'" : '';
 
-  async function begin(): Promise<void> {
-    await database.begin({ ...SETTINGS, row_security: allowRowSecurity ? 'on' : 'off' }, 'READ ONLY');
+  let isInSnapshot = false;
+  async function start(access: string): Promise<void> {
+    await database.begin({ ...SETTINGS, row_security: allowRowSecurity ? 'on' : 'off' }, access);
     for (const sql of session) await database.execute(sql);
   }
+  async function startSnapshot(importing: string = ''): Promise<void> {
+    await start(`ISOLATION LEVEL REPEATABLE READ READ ONLY${importing}`);
+    isInSnapshot = true;
+  }
+  /** A savepoint lets go of a table's lock once it is read. A server has room for only some thousands of them. */
+  const begin = (): Promise<void> => (isInSnapshot ? database.execute('SAVEPOINT reading') : start('READ ONLY'));
   /** A rollback undoes even a plain SET, so a pooler's session is left as it was. After a failure, closing does the same. */
-  const end = (): Promise<void> => database.execute('ROLLBACK');
+  const end = (): Promise<void> => database.execute(isInSnapshot ? 'ROLLBACK TO reading; RELEASE reading' : 'ROLLBACK');
   async function inTransaction<Result>(work: () => Promise<Result>): Promise<Result> {
     await begin();
     const result = await work().catch((error: unknown) => Promise.reject(withRowSecurityRemedy(error)));
@@ -105,13 +114,17 @@ export async function openPostgresReader(
     return result;
   }
 
+  const rows = (sql: string): Promise<TextRow[]> => inTransaction(() => database.rows(sql));
+  let serverIds: Promise<string[]> | undefined;
+  const askIds = (): Promise<string[]> => (serverIds ??= postgresServerIds(database));
+
   return {
     identifier,
     literal,
     connectionLimit: Number(account?.connections ?? Infinity),
-    rows: (sql) => inTransaction(() => database.rows(sql)),
+    rows,
     table: (name) => inTransaction(() => tableFacts(database, name, home)),
-    whereAmI: async () => ({ serverIds: await postgresServerIds(database), database: home }),
+    whereAmI: async () => ({ serverIds: await askIds(), database: home }),
     describe: (select) =>
       inTransaction(async () => {
         const { fields } = await client.query(`SELECT * FROM ${asSubquery(select)} LIMIT 0`).catch(database.fail);
@@ -139,27 +152,47 @@ export async function openPostgresReader(
           ? new PermanentError(`Reading ${relation.name} from ${failure.message}`)
           : failure;
       }
+      await requireSameFiles(database, relation);
       await end();
     },
+    snapshot: {
+      begin: () => startSnapshot(),
+      share: () => firstValue(database, 'SELECT pg_export_snapshot()'),
+      join: (moment) => startSnapshot(`; SET TRANSACTION SNAPSHOT ${literal(moment)}`).then(() => true),
+      end() {
+        isInSnapshot = false;
+        return end();
+      },
+    },
+    // Each database has a reader of its own.
+    use: async () => {},
     cursor({ name, type }) {
       const column = identifier(name);
+      // A bound may lie just outside the column's type, and a bare number is compared as what it is.
+      const operand = (position: string): string => (/^-?\d+$/.test(position) ? position : literal(position));
+      const ordinal = (value: string): string =>
+        isTemporal(type) ? `least(greatest(date_part('epoch', ${value}), -1e12), 1e12)::bigint` : value;
       return {
+        column,
         value: column,
-        above: (position) => `${column} > ${literal(position)}`,
-        upTo: (position) => `${column} <= ${literal(position)}`,
+        above: (position) => `${column} > ${operand(position)}`,
+        atLeast: (position) => `${column} >= ${operand(position)}`,
+        upTo: (position) => `${column} <= ${operand(position)}`,
+        ordinal,
+        group: (width) => (type.kind === 'decimal' ? `div(${column}, ${width})` : `${ordinal(column)} / ${width}`),
         olderThan: (seconds) =>
           `${column} < date_trunc('${type.kind === 'date' ? 'day' : 'second'}', now() - interval '${seconds} seconds')`,
       };
     },
-    async watchWriters(relation) {
-      const writers = "SELECT DISTINCT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock' AND granted";
-      // The locks of this transaction name the tables that the relation reads, through views and partitions too.
-      const open = await inTransaction(() =>
-        database.rows(`${selectFrom(relation, '1')} LIMIT 0; ${writers} AND (database, relation) IN
-          (SELECT database, relation FROM pg_locks WHERE pid = pg_backend_pid())`),
+    hash(columns) {
+      const texts = columns.map(({ name, type }) =>
+        type.kind === 'timestamptz' ? `${identifier(name)} AT TIME ZONE 'UTC'` : identifier(name),
       );
-      const ids = new Set(open.map((row) => row.virtualtransaction));
-      return async () => ids.size > 0 && (await database.rows(writers)).some((row) => ids.has(row.virtualtransaction));
+      return `(hashtext(concat_ws(',', ${texts.join(', ')}) COLLATE "C")::bigint + 2147483648)`;
     },
+    storage: async (relation) => postgresStorage({ rows }, relation, await askIds()),
+    watchWriters: ({ relation }) => watchPostgresWriters({ rows }, relation),
+    openTransactions: (known) => openPostgresTransactions({ rows }, known),
+    lineage: async () => [],
   };
 }

@@ -3,6 +3,7 @@ import type { Database } from '../../databases/database.js';
 import { enclosed, type TableName } from '../../databases/names.js';
 import { literal, sqlType } from '../../rows/sql.js';
 import type { Dialect } from '../../rows/text/scanner.js';
+import type { Rows } from './tally.js';
 
 export const CSV: Dialect = { delimiter: ',', quote: '"', nullValue: '\\N', keepsBlankLines: true };
 
@@ -29,6 +30,7 @@ export interface Relation {
   readonly from: string;
   /** For a table: what to select. */
   readonly items?: readonly string[] | undefined;
+  readonly tableName?: TableName | undefined;
   readonly isView?: boolean | undefined;
   /** For a query: the text that `from` encloses. */
   readonly query?: string | undefined;
@@ -36,12 +38,39 @@ export interface Relation {
 }
 
 /** SQL about a column that is read onwards. Positions are the text of `value`. */
-interface Cursor {
+export interface Cursor {
+  readonly column: string;
   readonly value: string;
   above(position: string): string;
+  atLeast(position: string): string;
   upTo(position: string): string;
+  /** A value of the column as a number that never falls as it rises. */
+  ordinal(operand: string): string;
+  /** That number, divided by a width and cut to a whole one. */
+  group(width: bigint): string;
   /** True of times before the whole second, or dates before the day, that was this long ago by the server's clock. */
   olderThan(seconds: number): string;
+}
+
+/** While it lasts, every statement of its reader sees the database as it was at one moment. */
+export interface Snapshot {
+  begin(): Promise<void>;
+  /** What another reader needs to join it, where the server has a way. */
+  share(): Promise<string | undefined>;
+  /** In place of `begin`. False if that moment has passed. */
+  join(moment: string): Promise<boolean>;
+  end(): Promise<void>;
+}
+
+/** What the server shows of where a relation's rows are kept. */
+export interface Storage {
+  /** Absent where the server cannot be told from a replica of it. */
+  readonly server?: string | undefined;
+  /** It changes when the table is made anew, and also when it is only rebuilt. */
+  readonly stamp?: string | undefined;
+  readonly showsTruncate: boolean;
+  /** What the cursor's column will be given next. */
+  readonly nextKey?: string | undefined;
 }
 
 export interface TableFacts {
@@ -51,6 +80,10 @@ export interface TableFacts {
   readonly columns: readonly string[];
   /** Its first column, if the account may read it and no row can have NULL in it. */
   readonly primaryKey: string | undefined;
+  /** The columns of its primary key, if the account may read them all. */
+  readonly uniqueBy: readonly string[];
+  /** False where each statement sees the latest rows, as in MyISAM. */
+  readonly hasSnapshots: boolean;
   readonly isView: boolean;
   /** Identifies the table on its server, however it was spelled. */
   readonly id: string;
@@ -72,9 +105,19 @@ export interface Reader extends Pick<Database, 'rows' | 'identifier' | 'literal'
   describe(select: string): Promise<Field[]>;
   /** The relation's rows from one statement, in the `CSV` dialect. Each buffer is used up before the next is asked for. */
   csv(relation: Relation, fields: readonly Field[]): AsyncIterable<Buffer>;
-  cursor(column: Field): Cursor;
-  /** Gives a test of whether rows that belong to the relation may still be uncommitted. */
-  watchWriters(relation: Relation): Promise<() => Promise<boolean>>;
+  readonly snapshot: Snapshot;
+  /** Makes another database of the server the connection's own, where one connection can reach several. */
+  use(database: string): Promise<void>;
+  cursor(column: Pick<Field, 'name' | 'type'>): Cursor;
+  /** SQL for 32 bits made from these columns' values, whatever the session's zone and the columns' precision. */
+  hash(columns: readonly Pick<Field, 'name' | 'type'>[]): string;
+  storage(relation: Relation, cursorColumn: string): Promise<Storage>;
+  /** Gives a test of whether some of these rows may still be uncommitted. */
+  watchWriters(rows: Rows): Promise<() => Promise<boolean>>;
+  /** Ids for the transactions that are open, as far as the server shows them. `known` are those that it gave before. */
+  openTransactions(known: readonly string[]): Promise<string[]>;
+  /** Names that this server has in common with its replicas, and perhaps with strangers too. */
+  lineage(): Promise<string[]>;
 }
 
 export function selectFrom({ from, conditions }: Relation, list: string): string {

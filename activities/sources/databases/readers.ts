@@ -4,16 +4,33 @@ import type { Lifetime } from '../../databases/stalls.js';
 import type { Reader } from './reader.js';
 import { accountOf, type DatabaseOptions, type Shard } from './relations.js';
 
-interface OpenReader {
-  readonly shard: number;
+export interface OpenReader {
   readonly reader: Promise<Reader>;
+  /** Also gives up a connection that is still being made. */
   close(): Promise<unknown>;
 }
 
-async function openReader(options: DatabaseOptions, shard: Shard, lifetime: Lifetime): Promise<Reader> {
+async function connectTo(options: DatabaseOptions, shard: Shard, lifetime: Lifetime): Promise<Reader> {
   return options.type === 'mysql'
     ? (await import('./mysql.js')).openMysqlReader(shard, options, lifetime)
     : (await import('./postgres.js')).openPostgresReader(shard, options, lifetime);
+}
+
+/** A connection that can be closed before the attempt ends. */
+export function openReader(options: DatabaseOptions, shard: Shard, context: Context): OpenReader {
+  const closed = new AbortController();
+  const cleanUps: (() => unknown)[] = [];
+  async function close(): Promise<void> {
+    await Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp()));
+    closed.abort();
+  }
+  context.defer(close);
+  const reader = connectTo(options, shard, {
+    directory: context.directory,
+    signal: AbortSignal.any([context.signal, closed.signal]),
+    defer: (cleanUp) => void (closed.signal.aborted ? cleanUp() : cleanUps.push(cleanUp)),
+  });
+  return { reader, close };
 }
 
 /**
@@ -25,20 +42,13 @@ export function shardReaders(
   shards: readonly Shard[],
   context: Context,
 ): (shard: number) => Promise<Reader> {
-  const byAccount = new Map<string, OpenReader>();
-  function open(shard: number): OpenReader {
-    const cleanUps: (() => unknown)[] = [];
-    const close = (): Promise<unknown> => Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp()));
-    context.defer(close);
-    const lifetime: Lifetime = { ...context, defer: (cleanUp) => cleanUps.push(cleanUp) };
-    return { shard, close, reader: openReader(options, shards[shard] as Shard, lifetime) };
-  }
+  const byAccount = new Map<string, OpenReader & { readonly shard: number }>();
   return async (shard) => {
     const account = accountOf(shards[shard] as Shard);
     const current = byAccount.get(account);
     if (current?.shard === shard) return current.reader;
     await current?.close();
-    const opened = open(shard);
+    const opened = { shard, ...openReader(options, shards[shard] as Shard, context) };
     byAccount.set(account, opened);
     return opened.reader;
   };

@@ -23,6 +23,13 @@ export interface FoundRelation extends Relation {
   /** An estimate; 0 where there is none. */
   readonly rows: number;
   readonly primaryKey?: string | undefined;
+  readonly uniqueBy: readonly string[];
+  readonly hasSnapshots: boolean;
+}
+
+/** Only what reading needs, since a plan is stored. */
+export function plain({ shard, name, from, items, tableName, isView, query, conditions }: Relation): Relation {
+  return { shard, name, from, items, tableName, isView, query, conditions };
 }
 
 const MAX_TABLES = 10_000;
@@ -83,7 +90,7 @@ async function tableRelation(reader: Reader, table: string, options: DatabaseOpt
   const name = parseTableName(table);
   const facts = await reader.table(name);
   if (!facts) return undefined;
-  const { columns: columnNames, rows, primaryKey, isView, fullName } = facts;
+  const { columns: columnNames, rows, primaryKey, uniqueBy, hasSnapshots, isView, fullName } = facts;
   const { columns = ['*'], splitBy, incremental, where } = options;
   const from = qualified(name, reader);
   // MySQL's catalog hides the columns that were not granted, and "every column" must not quietly become fewer.
@@ -93,13 +100,14 @@ async function tableRelation(reader: Reader, table: string, options: DatabaseOpt
     const column = findName(columnNames, item);
     return column === undefined ? item : reader.identifier(column);
   });
-  const keyNames = [splitBy ?? primaryKey, incremental?.column].flatMap(
+  const keyNames = [splitBy ?? primaryKey, ...(incremental ? [incremental.column, ...uniqueBy] : [])].flatMap(
     (key) => (key && findName(columnNames, key)) || [],
   );
   const keyList = [...new Set(keyNames)].map(reader.identifier).join(', ');
   const keys = keyList ? await reader.describe(`SELECT ${keyList} FROM ${from}`) : [];
   const conditions = where === undefined ? [] : [enclosed(where)];
-  return { facts, relation: { from, items, conditions, columnNames, keys, rows, primaryKey, isView, fullName } };
+  const known = { columnNames, keys, rows, primaryKey, uniqueBy, hasSnapshots, fullName };
+  return { facts, relation: { from, items, conditions, tableName: name, isView, ...known } };
 }
 
 interface ListedTable extends Pick<TableFacts, 'id' | 'descendants'> {
@@ -162,7 +170,8 @@ export async function findRelations(
       const keys = await reader.describe(query);
       const columnNames = keys.map((field) => field.name);
       const [from, fullName] = [asSubquery(query), `${database} ${query}`];
-      relations.push({ ...located(name), query, from, fullName, conditions: [], columnNames, keys, rows: 0 });
+      const known = { columnNames, keys, rows: 0, uniqueBy: [], hasSnapshots: true, fullName };
+      relations.push({ ...located(name), query, from, conditions: [], ...known });
     }
   }
   checkSpread(homes, sharing);

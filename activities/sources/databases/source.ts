@@ -1,22 +1,20 @@
-/** The `mysql` and `postgres` sources. Each range of each table is one statement, and sees its own snapshot. */
+/** The `mysql` and `postgres` sources. */
 import type { Column } from '../../../workflows/definition/column-types.js';
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
-import type { Span } from '../../ledger/records.js';
-import { SLOT_IS_LOADED, type Source } from '../source.js';
+import type { Dataset, Span } from '../../ledger/records.js';
+import { type PlanRequest, SLOT_IS_LOADED, type Source } from '../source.js';
 import { paced, resultChunks } from './chunks.js';
 import { columnsOf, fieldsOf } from './columns.js';
-import { datasetOf } from './datasets.js';
-import { increment, type Position } from './incremental.js';
-import type { Relation } from './reader.js';
-import { shardReaders } from './readers.js';
+import { datasetOf, replicaIds } from './datasets.js';
+import { type Increment, increment, type Position } from './incremental.js';
+import { type Part, partsOf, type Reading, snapshotKey } from './parts.js';
+import { openReader, shardReaders } from './readers.js';
 import { type DatabaseOptions, type FoundRelation, findRelations, type Shard } from './relations.js';
+import { readAtOneMoment } from './snapshot.js';
 import { split } from './splitting.js';
 
-interface Part {
-  readonly relations: readonly Relation[];
-  readonly rowsPerSecond?: number | undefined;
-}
+type Unread = Omit<Increment, 'position'>;
 
 const asLocalTime = (column: Column): Column =>
   column.type.kind === 'timestamptz' ? { ...column, type: { kind: 'timestamp' } } : column;
@@ -30,65 +28,100 @@ export function openDatabaseSource(options: DatabaseOptions, context: Context): 
   const { incremental, rowsPerSecond, splitBy } = options;
   const shards: readonly Shard[] = options.shards ?? [options];
   const connect = shardReaders(options, shards, context);
+  const shardOf = ({ shard }: { readonly shard: number }): Shard => shards[shard] as Shard;
+
+  async function findDatasets(): Promise<(Dataset & { readonly relation: FoundRelation })[]> {
+    const found = [];
+    for (const relation of await findRelations(options, shards, connect)) {
+      const dataset = datasetOf(relation, shardOf(relation), options);
+      const more = incremental ? await replicaIds(await connect(relation.shard), relation, incremental) : [];
+      found.push({ relation, ...dataset, ids: [...dataset.ids, ...more] });
+    }
+    return found;
+  }
+
+  async function planParts(unread: readonly Unread[], key: string | undefined, request: PlanRequest): Promise<Part[]> {
+    const snapshots = new Map<string, Reading[]>();
+    let { parallelism, maxParts } = request;
+    for (const { relation, pin } of unread) {
+      const reader = await connect(relation.shard);
+      // An account with few connections is given no more parts than it can read at once.
+      if (reader.connectionLimit < parallelism) {
+        parallelism = reader.connectionLimit;
+        maxParts = Math.min(maxParts, parallelism);
+      }
+      const ranges = await split(reader, relation, key, Math.ceil(parallelism / unread.length));
+      const server = snapshotKey(options, shardOf(relation));
+      if (!snapshots.has(server)) snapshots.set(server, []);
+      snapshots.get(server)?.push({ ranges, pin });
+    }
+    return partsOf([...snapshots.values()], { maxParts, parallelism }, rowsPerSecond);
+  }
+
   return {
     description: describe(options),
     cursor: incremental && { per: incremental.per },
 
-    async plan({ recall, maxParts, parallelism }) {
-      const found = (await findRelations(options, shards, connect)).map((relation) => ({
-        relation,
-        ...datasetOf(relation, shards[relation.shard] as Shard, options),
-      }));
+    async plan(request) {
+      const { recall, mode } = request;
+      const found = await findDatasets();
       const wanted = incremental ? found : await recall.newDatasets(found);
       if (wanted.length === 0) return SLOT_IS_LOADED;
       const resumptions = incremental ? await recall.resume<Position>(found) : [];
       const spans: Span<Position>[] = [];
-      const unread: FoundRelation[] = [];
+      const unread: Unread[] = [];
       let columns: Column[] | undefined;
       for (const [index, { relation, ...dataset }] of wanted.entries()) {
         const reader = await connect(relation.shard);
         const fields = await fieldsOf(reader, relation, columns);
         columns ??= columnsOf(fields);
         const resumption = resumptions[index];
-        if (!incremental) unread.push(relation);
+        if (!incremental) unread.push({ relation });
         if (!incremental || !resumption) continue;
-        const next = await increment(reader, relation, incremental, resumption, context.signal);
+        const next = await increment(
+          {
+            reader,
+            relation,
+            fields,
+            dataset,
+            incremental,
+            recall,
+            mode,
+            datasets: found.length,
+            signal: context.signal,
+          },
+          resumption,
+        );
         spans.push({ ...dataset, from: resumption.from, to: next?.position ?? resumption.from });
-        if (next) unread.push(next.relation);
+        if (next) unread.push(next);
       }
       if (unread.length === 0) return { kind: 'nothing', note: 'There are no new rows, or none older than the lag.' };
 
       // A load that is held to a pace gains nothing from ranges, and one that only catches up is small.
       const isWorthSplitting = rowsPerSecond === undefined && spans.every(({ from }) => from === undefined);
-      const ranges: Relation[] = [];
-      let connections = Infinity;
-      for (const relation of unread) {
-        const reader = await connect(relation.shard);
-        const key = splitBy ?? (isWorthSplitting ? undefined : 'none');
-        ranges.push(...(await split(reader, relation, key, Math.ceil(parallelism / unread.length))));
-        connections = Math.min(connections, reader.connectionLimit);
-      }
-      // A part holds one connection, so an account with few is given no more parts than it can read at once.
-      const size = Math.ceil(ranges.length / Math.min(maxParts, connections < parallelism ? connections : Infinity));
-      const count = Math.ceil(ranges.length / size);
       return {
         kind: 'parts',
         columns: (columns ?? []).map((column) => (options.localTimes ? asLocalTime(column) : column)),
-        parts: Array.from({ length: count }, (_, index) => ({
-          relations: ranges.slice(index * size, (index + 1) * size),
-          rowsPerSecond: rowsPerSecond && rowsPerSecond / Math.min(count, parallelism),
-        })),
+        parts: await planParts(unread, splitBy ?? (isWorthSplitting ? undefined : 'none'), request),
         ...(incremental && { input: { kind: 'cursor', spans } }),
       };
     },
 
     async *read(part, columns) {
-      for (const relation of part.relations) {
-        const reader = await connect(relation.shard);
-        const fields = await fieldsOf(reader, relation, columns);
-        const csv = reader.csv(relation, fields);
-        const bytes = part.rowsPerSecond ? paced(csv, part.rowsPerSecond, context.signal) : csv;
-        yield* resultChunks(relation.name, bytes, fields, context);
+      for (const readings of part.snapshots) {
+        const first = readings[0]?.ranges[0] ?? { shard: 0 };
+        yield* readAtOneMoment(readings, {
+          leader: await connect(first.shard),
+          helpers: part.connections - 1,
+          openHelper: () => openReader(options, shardOf(first), context),
+          enter: (reader, relation) => reader.use(shardOf(relation).database),
+          async *read(reader, range) {
+            const fields = await fieldsOf(reader, range, columns);
+            const csv = reader.csv(range, fields);
+            const bytes = part.rowsPerSecond ? paced(csv, part.rowsPerSecond, context.signal) : csv;
+            yield* resultChunks(range.name, bytes, fields, context);
+          },
+        });
       }
     },
   };

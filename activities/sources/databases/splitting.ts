@@ -2,12 +2,12 @@
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { firstValue } from '../../databases/database.js';
 import { type Field, isWhole, narrowed, type Reader, type Relation, selectFrom } from './reader.js';
-import { type FoundRelation, findKey, requireKey } from './relations.js';
+import { type FoundRelation, findKey, plain, requireKey } from './relations.js';
 
 /** Below this, a second connection costs more than it saves. */
 export const MIN_SPLIT_ROWS = 200_000;
-/** What a failure makes a load read again. */
-const PART_ROWS = 2_500_000;
+/** More ranges than connections let a quick one take over from a slow one. */
+const RANGE_ROWS = 2_500_000;
 const MAX_RANGES = 64;
 
 /** Ranges of equal width. It takes two look-ups in the key's index. */
@@ -55,17 +55,17 @@ export async function split(
   splitBy: string | undefined,
   atOnce: number,
 ): Promise<Relation[]> {
-  const { columnNames: _names, keys: _keys, serverIds: _ids, fullName: _name, ...plain } = relation;
+  const whole = plain(relation);
   const field = splitKey(relation, splitBy);
-  const count = Math.min(MAX_RANGES, atOnce * Math.max(1, Math.round(relation.rows / PART_ROWS / atOnce)));
-  if (!field || count === 1) return [plain];
+  const count = Math.min(MAX_RANGES, atOnce * Math.max(1, Math.round(relation.rows / RANGE_ROWS / atOnce)));
+  if (!field || count === 1 || !relation.hasSnapshots) return [whole];
   const key = reader.identifier(field.name);
   const bounds = [...new Set(await (isWhole(field.type) ? evenBounds : rankedBounds)(reader, relation, key, count))];
-  if (bounds.length === 0) return [plain];
+  if (bounds.length === 0) return [whole];
   const orNull = field.name === relation.primaryKey ? '' : ` OR ${key} IS NULL`;
   return [...bounds, undefined].map((bound, index) => ({
     ...narrowed(
-      plain,
+      whole,
       ...bounds.slice(0, index).map((passed) => `${key} >= ${passed}`),
       ...(bound === undefined ? [] : [`(${key} < ${bound}${index === 0 ? orNull : ''})`]),
     ),

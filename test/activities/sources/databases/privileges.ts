@@ -36,12 +36,11 @@ export function privilegeTests(servers: Servers, type: DatabaseType) {
     }
   });
 
-  test('an account capped at one connection gets no more parts than that, and finishes a split read', async () => {
+  test('an account capped at one connection finishes a split read', async () => {
     const count = MIN_SPLIT_ROWS * 1.5;
     const table = await servers.table(type, '(id int PRIMARY KEY)', `SELECT seq FROM ${series(type, count)}`);
     await servers[type].sql(`ANALYZE ${type === 'mysql' ? 'TABLE' : ''} ${table.table}`);
     const account = await accountWith(servers, type, `SELECT ON ${table.table}`, 1);
-    expect(await read(table, { parallelism: 4 })).toMatchObject({ parts: 4 });
     expect(await read({ ...table, ...account }, { parallelism: 4 })).toMatchObject({ parts: 1, written: count });
   });
 

@@ -53,8 +53,9 @@ export function readingTests(servers: Servers, type: DatabaseType) {
   ])('ranges of a %s key lose and repeat nothing', async (keyType, keys) => {
     const rows = ['NULL', ...keys, 'NULL'].map((key, index) => `(${index + 1}, ${key})`);
     const table = await servers.table(type, `(id int, k ${keyType}) ${charset}`, `VALUES ${rows}`);
-    const { folder, parts } = await read({ ...table, columns: ['id'], splitBy: 'k' }, { parallelism: 3 });
-    expect(parts).toBeGreaterThan(1);
+    const proxy = await cutOnce(table.port, () => false);
+    const { folder } = await read({ ...table, port: proxy.port, columns: ['id'], splitBy: 'k' }, { parallelism: 3 });
+    expect(proxy.sent).toMatch(/k[`"] >= /);
     expect(await ids(folder)).toEqual(upTo(rows.length));
   });
 
@@ -71,7 +72,7 @@ export function readingTests(servers: Servers, type: DatabaseType) {
     const steps = await openSteps(folder, { from: { ...table, port: proxy.port }, to, parallelism: 2 });
     await expect(steps.stage()).rejects.toThrow(TransientError);
     const staged = await steps.stage();
-    expect(staged?.parts).toBe(2);
+    expect(proxy.sent).toMatch(/id[`"] >= /);
     expect(await (await staged?.begin())?.finish()).toEqual({ read: count, written: count, rejected: 0 });
     const summary = 'QUALIFY count(*) OVER (PARTITION BY id) > 1 OR name <> \'a,"b"\'';
     expect(await readTable(folder, 'copy', summary)).toEqual([]);

@@ -1,9 +1,12 @@
 import { beforeAll, describe } from 'vitest';
 import type { Servers } from '../../../support/databases.js';
+import { identityTests } from './identity.js';
+import { lateRowTests } from './late-rows.js';
 import { mysqlValueTests } from './mysql-values.js';
 import { postgresTests } from './postgres.js';
 import { privilegeTests } from './privileges.js';
 import { readingTests } from './reading.js';
+import { snapshotTests } from './snapshots.js';
 
 export function allSourceTests(servers: Servers) {
   describe.each(servers.types)('%s', (type) => {
@@ -12,6 +15,9 @@ export function allSourceTests(servers: Servers) {
       beforeAll(async () => void (await servers.mysql.sql("SET sql_mode = '', time_zone = DEFAULT")));
     readingTests(servers, type);
     privilegeTests(servers, type);
+    identityTests(servers, type);
+    lateRowTests(servers, type);
+    snapshotTests(servers, type);
     (type === 'mysql' ? mysqlValueTests : postgresTests)(servers);
   });
 }

@@ -1,7 +1,8 @@
 import { freshId } from '../../../../activities/digest.js';
+import type { Run } from '../../../../workflows/definition/contract.js';
 import type { DatabaseType, Servers } from '../../../support/databases.js';
 import { testFolder } from '../../../support/folder.js';
-import { openSteps } from '../../../support/steps.js';
+import { loadDirectly, mendDirectly, openSteps } from '../../../support/steps.js';
 import { readTable } from '../../../support/warehouse.js';
 
 export const to = { type: 'hive', table: 'copy', mode: 'append' };
@@ -44,3 +45,35 @@ export async function accountWith(servers: Servers, type: DatabaseType, grant: s
   await servers[type].sql(`${create}; GRANT ${grant} TO ${user}`);
   return { user, password };
 }
+
+/** An incremental job on a new table, read by an account that has only SELECT and one connection. */
+export async function cursorOn(
+  servers: Servers,
+  type: DatabaseType,
+  definition: string,
+  values: string,
+  column = 'id',
+) {
+  const [folder, table] = [await testFolder(), await servers.table(type, definition, values)];
+  const account = await accountWith(servers, type, `SELECT ON ${table.table}`, capOf(servers, type));
+  const job = { timezone: 'UTC', from: { ...table, ...account, incremental: { column } }, to };
+  return {
+    folder,
+    job,
+    name: table.table,
+    user: account.user,
+    /** `$t` is the table. */
+    sql: (text: string) => servers[type].sql(text.replaceAll('$t', table.table)),
+    load: async (from: object = {}, more: object = {}, run: Partial<Run> = {}) =>
+      (await loadDirectly(folder, { ...job, from: { ...job.from, ...from }, ...more }, run)).written,
+  };
+}
+
+/** A pooler keeps its sessions, and they count against the cap. */
+const capOf = (servers: Servers, type: DatabaseType) =>
+  type === 'postgres' && servers.lineup.postgres === 'PgBouncer' ? undefined : 1;
+
+export const accept = (folder: string, job: object) => mendDirectly(folder, job, (state) => state.accept());
+
+export const forget = (folder: string, job: object) =>
+  mendDirectly(folder, job, (state) => state.forget({ allowDuplicates: true }));

@@ -1,0 +1,38 @@
+/** What a database source says when it stops a load. */
+import { digest } from '../../digest.js';
+import type { Dataset } from '../../ledger/records.js';
+import type { Disagreement } from '../../memory/stops.js';
+
+export function startedOver({ name }: Dataset, position: unknown, sign: string): Disagreement {
+  return {
+    key: ['started over', digest(position)],
+    what: `${name} has started over: ${sign}. Going on from the cursor would skip its new rows.`,
+    remedies: [
+      {
+        when: 'the step is to read from the beginning, and add to what the target has',
+        command: 'forget',
+        flags: '--allow-duplicates',
+      },
+      { when: 'these are the rows that were loaded', command: 'accept' },
+    ],
+  };
+}
+
+export function lateRowsAreMixed({ name }: Dataset, position: unknown, stretches: readonly string[]): Disagreement {
+  return {
+    key: ['late rows', digest(position), stretches],
+    what: `Rows have arrived in ${name} behind its cursor, and cannot be told from those that were loaded. An upsert, or a longer incremental.lag, would take such rows.`,
+    remedies: [
+      { when: "you have removed the step's rows from the target, to load them all again", command: 'forget' },
+      { when: 'the late rows are to be left out', command: 'accept' },
+    ],
+  };
+}
+
+export function valuesOverlap({ name, ids, filter }: Dataset, per: readonly string[]): Disagreement {
+  return {
+    key: ['overlap', ids[0], filter],
+    what: `This value of ${per.join(' and ')} takes rows of ${name} that another has already loaded, so they would be there twice. Give each value rows of its own, or upsert.`,
+    remedies: [{ when: 'both are meant to load them', command: 'accept' }],
+  };
+}
