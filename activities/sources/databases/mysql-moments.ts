@@ -1,6 +1,6 @@
 /** What an account with nothing but SELECT can learn of MySQL's transactions. */
 import type { Database } from '../../databases/database.js';
-import type { Snapshot } from './reader.js';
+import { type Snapshot, touching } from './reader.js';
 import { areEqual, beyond, evenGroups, joined, members, type Rows, type Stretch, tally, where } from './tally.js';
 
 /** How many rows are compared one by one at a time. */
@@ -21,7 +21,7 @@ async function logPosition(database: Database): Promise<string | undefined> {
   return `${own.server} ${place('binlog_snapshot_file')} ${place('binlog_snapshot_position')}`;
 }
 
-export function mysqlSnapshot(database: Database): Snapshot {
+export function mysqlSnapshot(database: Database, version: string): Snapshot {
   async function begin(): Promise<void> {
     await database.execute('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
     await database.execute('START TRANSACTION WITH CONSISTENT SNAPSHOT');
@@ -30,6 +30,7 @@ export function mysqlSnapshot(database: Database): Snapshot {
     begin,
     share: () => logPosition(database),
     join: async (moment) => begin().then(async () => (await logPosition(database)) === moment),
+    hold: version.startsWith('5.') ? (relation) => database.execute(touching(relation)) : undefined,
     end: () => database.execute('ROLLBACK'),
   };
 }

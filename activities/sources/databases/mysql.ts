@@ -126,7 +126,7 @@ export async function openMysqlReader(
         fields.map(({ type }) => type.kind === 'binary'),
       );
     },
-    snapshot: mysqlSnapshot(database),
+    snapshot: mysqlSnapshot(database, own?.version ?? ''),
     async use(name) {
       if (name !== current) await database.execute(`USE ${identifier(name)}`);
       current = name;

@@ -2,7 +2,7 @@
 import { TransientError } from '../../../workflows/definition/errors.js';
 import { type Database, firstValue } from '../../databases/database.js';
 import { digest } from '../../digest.js';
-import { type Reader, type Relation, type Storage, selectFrom } from './reader.js';
+import { type Reader, type Relation, type Storage, touching } from './reader.js';
 
 type Asked = Pick<Reader, 'rows'>;
 
@@ -14,8 +14,6 @@ const OWN_SEQUENCES = `SELECT oid FROM pg_class WHERE relkind = 'S' AND oid IN (
   SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND refobjid IN (${OWN_TABLES})
   UNION ALL SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON classid = 'pg_attrdef'::regclass AND objid = d.oid
     WHERE adrelid IN (${OWN_TABLES}))`;
-
-const touching = (relation: Relation): string => `${selectFrom(relation, '1')} LIMIT 0`;
 
 const WRITERS = `SELECT DISTINCT virtualtransaction AS id, pid IS NULL AS prepared FROM pg_locks
   WHERE mode = 'RowExclusiveLock' AND granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())

@@ -59,6 +59,8 @@ export interface Snapshot {
   share(): Promise<string | undefined>;
   /** In place of `begin`. False if that moment has passed. */
   join(moment: string): Promise<boolean>;
+  /** Keeps a table from being truncated, for a server that would then show it as empty and give no error. */
+  readonly hold?: ((relation: Relation) => Promise<void>) | undefined;
   end(): Promise<void>;
 }
 
@@ -129,6 +131,9 @@ export function selectAll(relation: Relation): string {
   if (relation.query !== undefined && relation.conditions.length === 0) return relation.query;
   return selectFrom(relation, relation.items?.join('\n, ') ?? '*');
 }
+
+/** Reads no row, but takes the locks of the relation's tables. */
+export const touching = (relation: Relation): string => `${selectFrom(relation, '1')} LIMIT 0`;
 
 export const narrowed = (relation: Relation, ...conditions: string[]): Relation => ({
   ...relation,

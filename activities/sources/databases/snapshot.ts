@@ -48,6 +48,11 @@ export async function* readAtOneMoment(readings: readonly Reading[], work: Snaps
   await leader.snapshot.begin();
   const moment = wanted > 0 ? await leader.snapshot.share() : undefined;
 
+  const { hold } = leader.snapshot;
+  if (hold)
+    for (const range of readings.flatMap(({ ranges }) => ranges.slice(0, 1)))
+      await work.enter(leader, range).then(() => hold(range));
+
   const queue: Relation[] = [];
   for (const { ranges, pin } of readings) {
     if (pin) await work.enter(leader, pin.relation);

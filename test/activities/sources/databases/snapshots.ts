@@ -1,4 +1,5 @@
 /** A server is read at one moment. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { MIN_SPLIT_ROWS } from '../../../../activities/sources/databases/splitting.js';
 import { type DatabaseType, openDatabase, type Servers } from '../../../support/databases.js';
@@ -50,10 +51,10 @@ export function snapshotTests(servers: Servers, type: DatabaseType) {
       expect(await loadsUnderTransfers(servers, type, 2)).toEqual([BALANCED, BALANCED]);
     });
 
-    test('a table that is refilled after the snapshot fails the attempt, and is not read as empty', async () => {
+    test('a table that is refilled after the snapshot is not read as empty', async () => {
       const [first, second] = [
         await servers.table(type, '(id int)', 'VALUES (1)'),
-        await servers.table(type, '(id int)'),
+        await servers.table(type, '(id int)', 'VALUES (2)'),
       ];
       const marker = type === 'mysql' ? `GET_LOCK('${first.table}', 30)` : 'pg_advisory_xact_lock(7)::text';
       const holder = await openDatabase(type, servers[type].options);
@@ -66,9 +67,13 @@ export function snapshotTests(servers: Servers, type: DatabaseType) {
           ? "SELECT 1 FROM information_schema.processlist WHERE state = 'User lock'"
           : "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted";
       await expect.poll(() => servers[type].sql(waiting), { timeout: 20_000 }).toHaveLength(1);
-      await servers[type].sql(`TRUNCATE ${second.table}; INSERT INTO ${second.table} VALUES (2)`);
+      const refilling = servers[type].sql(`TRUNCATE ${second.table}; INSERT INTO ${second.table} VALUES (3)`);
+      // That server makes the TRUNCATE wait. The others fail the attempt.
+      const isHeld = type === 'mysql' && servers.lineup.mysql === 'MySQL 5.7';
+      await (isHeld ? sleep(300) : refilling);
       await holder.execute(type === 'mysql' ? `DO RELEASE_LOCK('${first.table}')` : 'COMMIT');
-      expect(await reading).toMatchObject({ name: 'TransientError' });
+      expect(await reading).toMatchObject(isHeld ? { written: 2 } : { name: 'TransientError' });
+      await refilling;
     });
   });
 }
