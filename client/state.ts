@@ -5,9 +5,17 @@ import { Ledger } from '../activities/ledger/ledger.js';
 import type { State } from '../activities/ledger/state.js';
 import { ownerKeyOf } from '../activities/memory/book.js';
 import type { Documents } from '../activities/memory/documents.js';
-import type { Memory } from '../activities/memory/memory.js';
-import { adopt, type Forgetting, holdingsOf, move, planForgetting } from '../activities/memory/mending.js';
-import { Planning } from '../activities/memory/recall.js';
+import { Memory } from '../activities/memory/memory.js';
+import {
+  adopt,
+  type Forgetting,
+  holdingsOf,
+  move,
+  planForgetting,
+  recordClaims,
+  restart,
+} from '../activities/memory/mending.js';
+import { Planning } from '../activities/memory/planning.js';
 import { RunReceipts } from '../activities/memory/runs.js';
 import { canAccept, clearStop, type RecordedStop, recordedStops, StepNotes, Stop } from '../activities/memory/stops.js';
 import { type StepMemory, summarise } from '../activities/memory/summary.js';
@@ -115,7 +123,7 @@ export class JobState {
       }
       for (const stop of subject.stops) if (canAccept(stop.disagreement)) await clearStop(this.#documents, stop);
     }
-    return accepted;
+    return [...new Set(accepted)];
   }
 
   /** Gives the places whose memory was taken from their marks. */
@@ -129,7 +137,7 @@ export class JobState {
       }
       await this.#clearStops(subject, 'adopt');
     }
-    return adopted;
+    return [...new Set(adopted)];
   }
 
   /** Gives the number of loads that were forgotten. */
@@ -158,6 +166,21 @@ export class JobState {
     return sum(losses, ({ loads }) => loads);
   }
 
+  /** Gives the datasets that will be read from their beginning: those at which a load has stopped for having started over. */
+  async forgetRestarted(): Promise<string[]> {
+    const names: string[] = [];
+    for (const subject of this.subjects) {
+      await this.#requireSettled(subject);
+      for (const stop of subject.stops) {
+        const { restarted } = stop.disagreement;
+        if (!restarted) continue;
+        if (await restart(await this.#view(stop.ref), restarted)) names.push(restarted.name);
+        await clearStop(this.#documents, stop);
+      }
+    }
+    return names;
+  }
+
   /** `former` is a job's old name, or `JOB/STEP` for a step's. Gives the number of places and cursors that were moved. */
   async move(former: string): Promise<number> {
     const [job = '', step] = former.split('/');
@@ -169,6 +192,9 @@ export class JobState {
       if (old.job === subject.job && old.step === subject.step)
         throw new InvalidJobError(`${former} is this job's own name. Give its old one.`);
       await Promise.all([this.#requireSettled(subject), this.#requireSettled(old)]);
+      // A load under the old name may have landed just before the state store was lost.
+      for (const { identity, world } of await this.#views(subject))
+        await recordClaims(await Memory.open({ ...identity, ...old }, world));
       const views = await this.#views(subject);
       const present = await holdingsOf(this.#documents, subject, views);
       for (const holding of await holdingsOf(this.#documents, old, views)) {

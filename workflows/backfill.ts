@@ -60,7 +60,10 @@ export async function backfill(input: BackfillInput): Promise<BackfillReport> {
       report = { ...report, completed: report.completed + 1 };
     } catch (error) {
       if (isCancellation(error) && CancellationScope.current().consideredCancelled) throw error;
-      const failures = [...report.failures, { run, time, message: explain(error).slice(0, CAUSE_CHARACTERS) }];
+      // The first is kept whole, since its later lines name the remedies.
+      const message =
+        report.failed === 0 ? explain(error) : explain(error).replace(/\n.*/s, '').slice(0, CAUSE_CHARACTERS);
+      const failures = [...report.failures, { run, time, message }];
       report = { ...report, failed: report.failed + 1, failures: failures.slice(0, FAILURES_LISTED) };
     }
     upsertMemo({ backfill: report });

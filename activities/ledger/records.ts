@@ -65,7 +65,7 @@ export interface Receipt {
   /** When the reading of the source began, in milliseconds. */
   readonly readAt: number;
   /** Digests of the step at that time, as `LoadIdentity` defines them. */
-  readonly digests: Partial<Record<'place' | 'origin' | 'recipe' | 'edition', string>>;
+  readonly digests: Partial<Record<'table' | 'place' | 'origin' | 'recipe' | 'edition', string>>;
   /** A digest of the staged rows. */
   readonly rowsDigest?: string | undefined;
   /** The names of the files that the delivery added to a folder. */

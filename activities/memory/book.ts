@@ -8,13 +8,13 @@
  *
  * The highest sequence counts, so a late writer can bring back an old checkpoint but never displace a new one.
  */
-import { PermanentError } from '../../workflows/definition/errors.js';
+import { PermanentError, TransientError } from '../../workflows/definition/errors.js';
 import type { Mode } from '../../workflows/definition/job.js';
 import { mapConcurrently } from '../concurrency.js';
 import { digest } from '../digest.js';
 import type { Receipt } from '../ledger/records.js';
 import type { Checkpoint, Owner } from './checkpoint.js';
-import type { Documents } from './documents.js';
+import { type Documents, unlessRefused } from './documents.js';
 
 /** Each load rewrites its checkpoint, so older receipts move out of it once it is this large. */
 const CHECKPOINT_BYTES = 2 ** 18;
@@ -151,5 +151,11 @@ export class Book {
   }
 }
 
+/** Makes a checkpoint the target's mark, if this account may, and gives it as the state store is then to keep it. */
+export async function withMark(checkpoint: Checkpoint, state: Book, marks: Book | undefined): Promise<Checkpoint> {
+  const marked = { ...checkpoint, marked: checkpoint.id };
+  return marks && (await unlessRefused(marks.write(marked, state))) ? marked : checkpoint;
+}
+
 /** A book changed between its listing and the reading of a document. */
-export class ReplacedError extends Error {}
+export class ReplacedError extends TransientError {}

@@ -21,6 +21,8 @@ export interface Checkpoint extends Owner {
   readonly revision?: string | undefined;
   /** The sequence of the last load that found the place emptied. */
   readonly emptiedAt?: number | undefined;
+  /** When loads were last forgotten, in milliseconds. A run from before then no longer shows its slot to be loaded. */
+  readonly forgottenAt?: number | undefined;
   readonly lastOverwrite?: Omit<Receipt, 'input' | 'published'> | undefined;
   /** For a cursor: where each dataset stands, in `to`. */
   readonly positions?: readonly Span[] | undefined;

@@ -6,6 +6,9 @@ export const shareAnId = (a: Dataset, b: Dataset): boolean => a.ids.some((id) =>
 export const haveSameFilter = (known: Dataset, current: Dataset): boolean =>
   known.filter === undefined || known.filter === current.filter;
 
+export const selectSameRows = (known: Dataset, current: Dataset): boolean =>
+  shareAnId(known, current) && haveSameFilter(known, current);
+
 /** The ways in which two datasets can be the same, the surest first. A dataset's first id is its address. */
 const PROOFS: readonly ((known: Dataset, current: Dataset) => boolean)[] = [
   (known, current) => known.ids[0] === current.ids[0] && known.ids.slice(1).some((id) => current.ids.includes(id)),

@@ -2,10 +2,10 @@
 import { counted, sum } from '../../workflows/definition/units.js';
 import type { Dataset, PinnedFile, Receipt } from '../ledger/records.js';
 import { stepKeyOf } from './book.js';
-import type { Checkpoint } from './checkpoint.js';
+import type { Checkpoint, Owner } from './checkpoint.js';
 import { withoutDates } from './dates.js';
 import type { LoadIdentity } from './identity.js';
-import type { Disagreement } from './stops.js';
+import type { Disagreement, Remedy } from './stops.js';
 import type { Claim, Fate } from './witness.js';
 
 const NAMES_SHOWN = 3;
@@ -24,6 +24,11 @@ function listed(names: readonly string[]): string {
 const lastRun = (checkpoint: Checkpoint | undefined): string => checkpoint?.receipts.at(-1)?.run.id ?? 'an earlier run';
 
 const FORGET = { when: 'it is all to be loaded again', command: 'forget' } as const;
+
+const moveFrom = ({ job, step }: Owner): Remedy => ({
+  when: 'this is its new name',
+  command: `move ${job}/${step}`.replace(/\/load$/, ''),
+});
 
 export function markDiffers({ identity: { target }, stored, mark }: View): Disagreement {
   const key = ['mark', stored?.checkpoint.id, mark?.checkpoint.id];
@@ -53,7 +58,7 @@ export function markIsMissing({ identity: { target }, stored }: View): Disagreem
   };
 }
 
-export function wasEmptied({ identity }: View, gone: readonly Receipt[], isTableEmpty: boolean): Disagreement {
+export function wasEmptied({ identity }: View, gone: readonly Receipt[]): Disagreement {
   const rows = counted(
     sum(gone, ({ counts }) => counts.written),
     'row',
@@ -62,21 +67,27 @@ export function wasEmptied({ identity }: View, gone: readonly Receipt[], isTable
     key: ['emptied', gone.at(-1)?.delivery],
     what: `${identity.target.description} has been emptied or dropped since ${gone.at(-1)?.run.id} loaded it, and this load would leave out the ${rows} that it lost. If something else empties it as a rule, set drained: true under to.`,
     remedies: [
-      { when: 'they are to be loaded again', command: 'forget', flags: isTableEmpty ? undefined : '--missing' },
+      { when: 'they are to be loaded again', command: 'forget', flags: '--missing' },
       { when: 'they are meant to be gone', command: 'accept' },
     ],
   };
 }
 
-export function loadedByAnother({ job, target }: LoadIdentity, other: Checkpoint, what: string): Disagreement {
+export function loadedByAnother({ job, target }: LoadIdentity, other: Owner, what: string): Disagreement {
   const name = other.job === job ? `The step ${other.step}` : `The job ${other.job}`;
   return {
     key: ['twin', stepKeyOf(other)],
     what: `${name} has already loaded ${what} into ${target.description}, so those rows would be there twice.`,
-    remedies: [
-      { when: 'this is its new name', command: `move ${other.job}/${other.step}`.replace(/\/load$/, '') },
-      { when: 'both are meant to load it', command: 'accept' },
-    ],
+    remedies: [moveFrom(other), { when: 'both are meant to load it', command: 'accept' }],
+  };
+}
+
+export function readByAnother({ target }: LoadIdentity, other: Owner, dataset: Dataset): Disagreement {
+  return {
+    // Each region or tenant may have a job of its own, and one answer serves for them all.
+    key: 'read by another job',
+    what: `The job ${other.job} already loads ${dataset.name} into ${target.description}, with another filter. Reading it from the start could repeat those rows.`,
+    remedies: [moveFrom(other), { when: 'the two filters select different rows', command: 'accept' }],
   };
 }
 

@@ -44,3 +44,11 @@ export function readableMarks(place: Place): Promise<Documents | undefined> {
     (error: unknown) => (isPermanent(error) ? undefined : Promise.reject(error)),
   );
 }
+
+/** An account that may not write marks still loads. Its memory is then trusted. */
+export function unlessRefused(write: Promise<unknown>): Promise<boolean> {
+  return write.then(
+    () => true,
+    (error: unknown) => (isPermanent(error) ? false : Promise.reject(error)),
+  );
+}

@@ -24,6 +24,8 @@ export interface LoadIdentity extends Owner {
   /** Whether the step names a date, so that its text tells one night's load from the next's. */
   readonly namesDate: boolean;
   readonly digests: {
+    /** The table alone. One cursor may fill a new one each night. */
+    readonly table: string;
     /** The table and partition. */
     readonly place: string;
     /** The source, without dates. */

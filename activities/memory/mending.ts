@@ -2,14 +2,16 @@
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { sum } from '../../workflows/definition/units.js';
 import { mapConcurrently } from '../concurrency.js';
-import { freshId } from '../digest.js';
+import { digest, freshId } from '../digest.js';
 import type { Receipt, Span } from '../ledger/records.js';
-import { revokeUnknown } from './admission.js';
-import { Book, ownerKeyOf, stepKeyOf } from './book.js';
+import { Book, ownerKeyOf, stepKeyOf, withMark } from './book.js';
 import type { Checkpoint, Owner } from './checkpoint.js';
+import { claimsInTheWay, revoke } from './claims.js';
+import { shareAnId } from './datasets.js';
 import type { Documents } from './documents.js';
+import type { Kept } from './holders.js';
 import { pathOf } from './identity.js';
-import type { Kept, Memory } from './memory.js';
+import type { Memory } from './memory.js';
 import { StepNotes } from './stops.js';
 
 /** One checkpoint of a step. */
@@ -51,32 +53,52 @@ export async function holdingsOf(state: Documents, owner: Owner, views: readonly
   return [...holdings.values()].sort((a, b) => a.kept.checkpoint.sequence - b.kept.checkpoint.sequence);
 }
 
-/** Stores a changed checkpoint. It keeps the id of the mark, so the target still agrees with it until the next load. */
+/**
+ * Stores a changed checkpoint, as the target's mark too, so that the change outlasts this state store. Where the target has
+ * not been looked at, it keeps the id of the mark, and the two agree until the next load.
+ */
 async function revise(
-  { kept, book }: Holding,
+  { kept, book, view }: Holding,
   changes: Partial<Checkpoint> & Pick<Checkpoint, 'receipts'>,
 ): Promise<void> {
-  const id = freshId();
-  const revised = { ...kept.checkpoint, ...changes, id, revision: id, archives: [] };
-  const own = book.heads.filter(({ ownerKey }) => ownerKey === ownerKeyOf(revised));
-  const sequence = Math.max(kept.checkpoint.sequence, ...own.map((head) => head.sequence)) + 1;
-  await new StepNotes(book.documents, revised).addBook(book.name);
-  await book.write(await book.compacted({ ...revised, sequence }));
-  if (kept.book === book && kept.name !== undefined && ownerKeyOf(kept.checkpoint) === ownerKeyOf(revised))
+  const [id, marks] = [freshId(), view?.books.marks];
+  const changed = { ...kept.checkpoint, ...changes, id, revision: id, archives: [] };
+  const heads = [...book.heads, ...(marks?.heads ?? [])].filter(({ ownerKey }) => ownerKey === ownerKeyOf(changed));
+  const sequence = Math.max(kept.checkpoint.sequence, ...heads.map((head) => head.sequence)) + 1;
+  await new StepNotes(book.documents, changed).addBook(book.name);
+  await book.write(await withMark(await book.compacted({ ...changed, sequence }), book, marks));
+  if (kept.book === book && kept.name !== undefined && ownerKeyOf(kept.checkpoint) === ownerKeyOf(changed))
     await book.remove([kept.name]);
 }
 
 /** Takes the memory of a place from its target. Tells whether that changed anything. */
 export async function adopt(memory: Memory): Promise<boolean> {
-  const { mark, stored, identity } = memory;
+  const { mark, stored } = memory;
   const differs = mark !== undefined && mark.checkpoint.marked !== stored?.checkpoint.marked;
   if (differs) {
     const target = { ...mark.checkpoint.target, ids: memory.targetIds };
     await memory.store({ ...mark.checkpoint, target, revision: freshId() }, mark.book);
   }
-  const unrecorded = (await revokeUnknown(memory)).filter(({ entry }) => entry.ownerKey === ownerKeyOf(identity));
-  for (const { claim } of unrecorded) await memory.record(claim.receipt, false);
-  return differs || unrecorded.length > 0;
+  return (await recordClaims(memory)) || differs;
+}
+
+/** Gives receipts to the step's deliveries that landed and never got one. Tells whether there were any. */
+export async function recordClaims(memory: Memory): Promise<boolean> {
+  const own = (await claimsInTheWay(memory)).filter(({ entry }) => entry.ownerKey === ownerKeyOf(memory.identity));
+  const unrecorded = await revoke(memory, own);
+  for (const { claim } of unrecorded) await memory.record(claim.receipt, claim.foundEmpty ?? false);
+  return unrecorded.length > 0;
+}
+
+/** Sends one dataset back to its beginning. The step's other datasets, and its other values of `per`, go on as they were. */
+export async function restart(view: Memory, dataset: Span): Promise<boolean> {
+  const { own: kept, books } = view;
+  const { positions = [] } = kept?.checkpoint ?? {};
+  const left = positions.filter((span) => !(shareAnId(span, dataset) && digest(span.to) === digest(dataset.to)));
+  if (!kept || left.length === positions.length) return false;
+  const receipts = await kept.book.receiptsOf(kept.checkpoint);
+  await revise({ kept, book: books.state, view }, { receipts, positions: left });
+  return true;
 }
 
 export interface Forgetting {
@@ -160,7 +182,7 @@ export async function planForgetting(
   return {
     loads: forgotten.length,
     rowsStillThere: await rowsStillThere(holding, forgotten, views),
-    carryOut: () => revise(holding, changes),
+    carryOut: () => revise(holding, since === undefined ? { ...changes, forgottenAt: Date.now() } : changes),
   };
 }
 
@@ -185,6 +207,7 @@ export async function move(
   await revise(holding, {
     ...to,
     marked: own?.marked,
+    emptiedAt: Math.max(own?.emptiedAt ?? 0, checkpoint.emptiedAt ?? 0) || undefined,
     positions: own?.positions?.length ? own.positions : checkpoint.positions,
     lastOverwrite: own?.lastOverwrite ?? checkpoint.lastOverwrite,
     receipts: [...known, ...added].sort((a, b) => a.sequence - b.sequence),

@@ -73,10 +73,11 @@ function checkpointsOf(receipts: readonly FormerReceipt[], identity: LoadIdentit
       run: migratedRun(former.run),
       input: migratedInput(former.input),
       readAt: Date.parse(former.landedAt),
-      digests:
-        target.lock === identity.target.lock && target.scope === identity.target.scope
-          ? { place: identity.digests.place }
-          : {},
+      digests: {
+        table: digest(pathOf(target.lock)),
+        ...(target.lock === identity.target.lock &&
+          target.scope === identity.target.scope && { place: identity.digests.place }),
+      },
       published: former.published?.map((path) => baseName(path)),
     };
     const key = digest([job, step]);

@@ -3,6 +3,7 @@ import type { StepRef } from '../../workflows/definition/contract.js';
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { mapConcurrently } from '../concurrency.js';
 import { digest } from '../digest.js';
+import type { Span } from '../ledger/records.js';
 import { stepKeyOf } from './book.js';
 import type { Owner } from './checkpoint.js';
 import type { Documents } from './documents.js';
@@ -20,6 +21,8 @@ export interface Disagreement {
   readonly key: unknown;
   /** Where it is about several things, such as files: `accept` then remembers each by itself. */
   readonly items?: readonly unknown[] | undefined;
+  /** A dataset that has started over, with its old position in `to`. `forget --restarted` drops that position alone. */
+  readonly restarted?: Span | undefined;
   /** Whole sentences that say what differs. */
   readonly what: string;
   readonly remedies: readonly Remedy[];
@@ -59,9 +62,9 @@ export interface RecordedStop {
 /**
  * What is kept for a step besides its checkpoints:
  *
- * <job>.stops/<step>.<book>.<key>     a stop that nobody has answered
- * <step>.accepted/<key>               a disagreement that was meant
- * <step>.books/<book>                 each book in which it has a checkpoint
+ * <job>.stops/<step>.<subject>.<key>   a stop that nobody has answered
+ * <step>.accepted/<key>                a disagreement that was meant
+ * <step>.books/<book>                  each book in which it has a checkpoint
  */
 export class StepNotes {
   readonly #step: string;
@@ -90,17 +93,17 @@ export class StepNotes {
     await mapConcurrently(items, (item) => this.state.put(`${this.#step}.accepted`, digest(item), true));
   }
 
-  /** A place has one stop at a time: the last that was found. */
-  async recordStop(book: string, { step, run }: StepRef, disagreement: Disagreement): Promise<void> {
-    await this.clearStops(book);
-    await this.state.put(this.#stops, `${this.#step}.${book}.${digest(disagreement.key)}`, {
+  /** A subject has one stop at a time: the last that was found. */
+  async recordStop(subject: string, { step, run }: StepRef, disagreement: Disagreement): Promise<void> {
+    await this.clearStops(subject);
+    await this.state.put(this.#stops, `${this.#step}.${subject}.${digest(disagreement.key)}`, {
       ref: { step, run },
       disagreement,
     });
   }
 
-  async clearStops(book: string): Promise<void> {
-    const names = (await this.state.names(this.#stops)).filter((name) => name.startsWith(`${this.#step}.${book}.`));
+  async clearStops(subject: string): Promise<void> {
+    const names = (await this.state.names(this.#stops)).filter((name) => name.startsWith(`${this.#step}.${subject}.`));
     if (names.length > 0) await this.state.remove(this.#stops, names);
   }
 

@@ -1,5 +1,6 @@
 import type { Target } from '../../workflows/definition/contract.js';
 import type { Receipt } from '../ledger/records.js';
+import type { Owner } from './checkpoint.js';
 import type { Documents } from './documents.js';
 
 /** What a delivery leaves among the target's marks from before its first row shows until its receipt. */
@@ -9,6 +10,9 @@ export interface Claim {
   readonly receipt: Receipt;
   /** How many batches the delivery has. */
   readonly batches: number;
+  /** Whose delivery it is, and whether that found its place emptied. They are for memory, and not for `revoke`. */
+  readonly owner?: Owner | undefined;
+  readonly foundEmpty?: boolean | undefined;
 }
 
 /** `unknown` is also the answer where some of the rows landed and the rest cannot follow. */

@@ -4,8 +4,8 @@ import { slotsIn } from '../../workflows/definition/slots.js';
 import { isSecondReading, timeStamp } from '../../workflows/definition/times.js';
 import { type Attempt, withAttempt } from '../attempt.js';
 import { isPermanent } from '../failures.js';
-import { holdsSlot } from '../memory/admission.js';
 import { RunReceipts, variantOf } from '../memory/runs.js';
+import { holdsSlot } from '../memory/slots.js';
 import { openLoadStep } from '../steps/load-step.js';
 import { openMemory, scopeOf } from '../steps/remember.js';
 import { openScope } from '../steps/scope.js';
@@ -22,12 +22,12 @@ async function isStillLoaded(
   reports: Readonly<Record<string, StepReport>>,
 ): Promise<boolean> {
   for (const { name, sealed } of job.steps) {
-    if (sealed.spec.kind !== 'load' || !reports[name]?.written || reports[name].target === 'stdout') continue;
+    if (sealed.spec.kind !== 'load' || reports[name]?.target === 'stdout') continue;
     // An attempt keeps its connections until it ends, so each look has its own.
     const holds = withAttempt(outer, outer, async (attempt) => {
       const step = await openLoadStep(attempt, { step: sealed, run });
       const table = await step.sink.validate();
-      return holdsSlot(await openMemory(step, scopeOf(step.sink, table), table));
+      return holdsSlot(await openMemory(step, scopeOf(step.sink, table), table), Boolean(reports[name]?.written));
     });
     // The run itself will say what is wrong with the target.
     if (!(await holds.catch((error: unknown) => (isPermanent(error) ? false : Promise.reject(error))))) return false;
@@ -59,6 +59,7 @@ export async function backfillPage(
       id: receipt.run,
       time: receipt.time,
       again: false,
+      startedAt: receipt.details?.run.startedAt,
       slot: receipt.details?.run.slot ?? slot,
     };
     if (earlier && (await isStillLoaded(attempt, job, earlier, receipt.steps))) skipped++;

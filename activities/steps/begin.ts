@@ -6,7 +6,8 @@ import type { Attempt } from '../attempt.js';
 import { freshId } from '../digest.js';
 import { isPermanent } from '../failures.js';
 import type { Intent } from '../ledger/records.js';
-import { admit, ownReceipt, reserve, stakeClaim } from '../memory/admission.js';
+import { admit, ownReceipt } from '../memory/admission.js';
+import { reserve, stakeClaim } from '../memory/claims.js';
 import type { Memory } from '../memory/memory.js';
 import { batchesOf, groupBatches } from './batch-groups.js';
 import { withCredentialsOf } from './credentials.js';
@@ -67,7 +68,10 @@ async function openIntent(
     await step.ledger.close(intent);
     return rival ? { kind: 'blocked', lock: lockOf(rival.target) } : { kind: 'replan' };
   }
+  const { job, step: name, per } = memory.identity;
   const claim = {
+    owner: { job, step: name, per },
+    foundEmpty: intent.memory?.foundEmpty,
     target: intent.target,
     receipt: receiptFor(memory, intent, payload),
     batches: batchesOf(payload.files).length,

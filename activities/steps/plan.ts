@@ -5,9 +5,12 @@ import type { Attempt } from '../attempt.js';
 import { freshId, timeOfId } from '../digest.js';
 import type { Input } from '../ledger/records.js';
 import { newLoadId } from '../ledger/staging.js';
-import { type Bookmark, bookmarkOf, overtakenBy, ownReceipt } from '../memory/admission.js';
+import { ownReceipt } from '../memory/admission.js';
+import { type Bookmark, bookmarkOf } from '../memory/bookmark.js';
 import type { Memory } from '../memory/memory.js';
-import { Planning, type Recall } from '../memory/recall.js';
+import { overtakenBy } from '../memory/overwrites.js';
+import { Planning } from '../memory/planning.js';
+import type { Recall } from '../memory/recall.js';
 import { Stop } from '../memory/stops.js';
 import { Engine } from '../rows/engine.js';
 import { openTransform } from '../rows/transforms/index.js';
@@ -17,7 +20,7 @@ import { defaultParallelism } from './describe.js';
 import { type LoadStep, openLoadStep, TABLE_DOCUMENT } from './load-step.js';
 import { interruption, openMemory, recordingStops, scopeOf } from './remember.js';
 
-/** In place of a book's name, since the rest of the load lands and clears its book's stops. */
+/** The subject of a stop over changed files. The rest of the load lands, which clears the stops of its own subject. */
 const REFUSED_INPUT = 'input';
 const MAX_PARTS = 500;
 /** Each part's activity carries the step, and all of them must fit in one history. */

@@ -1,6 +1,6 @@
 import { digest, timeOfId } from '../digest.js';
 import type { Intent, Receipt } from '../ledger/records.js';
-import type { Staged } from '../memory/admission.js';
+import type { Staged } from '../memory/bookmark.js';
 import type { Memory } from '../memory/memory.js';
 import { migratedInput, migratedRun } from '../memory/migration.js';
 import type { Payload } from './gate.js';

@@ -5,11 +5,11 @@ import { jobHead } from '../../workflows/definition/job.js';
 import { digest } from '../digest.js';
 import type { Intent } from '../ledger/records.js';
 import type { State } from '../ledger/state.js';
-import { reservationKey } from '../memory/admission.js';
+import { stepKeyOf } from '../memory/book.js';
+import { reservationKey } from '../memory/claims.js';
 import { withoutDates } from '../memory/dates.js';
 import { type Documents, documentsIn } from '../memory/documents.js';
-import type { LoadIdentity } from '../memory/identity.js';
-import { pathOf } from '../memory/identity.js';
+import { type LoadIdentity, pathOf } from '../memory/identity.js';
 import { Memory } from '../memory/memory.js';
 import { FORMER_CURSOR_TIME, formerCheckpoints, formerCursor } from '../memory/migration.js';
 import { namesDate, placeholdersOf, textsOf, valuesOf } from '../memory/placeholders.js';
@@ -67,6 +67,7 @@ export async function openMemory(step: LoadStep, scope: string, table?: TableFac
     values: valuesFor(step),
     namesDate: namesDate(spec),
     digests: {
+      table: digest(pathOf(sink.target.lock)),
       place: digest([pathOf(sink.target.lock), scope]),
       origin: digest(withoutDates(JSON.stringify([description, where, query]))),
       recipe: digest(['columns' in options.from && options.from.columns, textsOf(spec, ['transform'])]),
@@ -111,6 +112,13 @@ export async function interruption(step: LoadStep, memory: Memory): Promise<Inte
   return (await memory.hasMoved()) ? { kind: 'replan' } : undefined;
 }
 
+/** The `state` commands refuse a step that is in the middle of a load, in any place, so that ends before a stop names one. */
+async function unfinishedLoad(step: LoadStep, { identity, others }: Memory): Promise<Interruption | undefined> {
+  const concerned = new Set([identity, ...others.map(({ checkpoint }) => checkpoint)].map(stepKeyOf));
+  const open = (await step.ledger.openIntents()).find((intent) => concerned.has(stepKeyOf(intent.step.spec)));
+  return open && { kind: 'blocked', lock: lockOf(open.target) };
+}
+
 /** Runs a decision of memory's. If that stops the load, the stop is kept for the `state` commands. */
 export async function recordingStops<Result>(
   step: LoadStep,
@@ -122,9 +130,9 @@ export async function recordingStops<Result>(
     return await decide();
   } catch (error) {
     if (!(error instanceof Stop)) throw error;
-    const found = await interruption(step, memory);
+    const found = (await interruption(step, memory)) ?? (await unfinishedLoad(step, memory));
     if (found) return found;
-    await memory.notes.recordStop(memory.books.state.name, ref, error.disagreement);
+    await memory.notes.recordStop(memory.stopSubject, ref, error.disagreement);
     throw error;
   }
 }

@@ -35,7 +35,10 @@ export const backfillLine = ({ completed, failed, skipped, total }: BackfillRepo
   `${formatCount(completed)} loaded, ${formatCount(failed)} failed and ${formatCount(skipped)} already there, of ${formatCount(total)}`;
 
 function backfillLines(report: BackfillReport): string[] {
-  return [...report.failures.map(({ run, message }) => `✗ ${run}: ${printable(message)}`), backfillLine(report)];
+  return [
+    ...report.failures.map(({ run, message }) => `✗ ${run}: ${message.split('\n').map(printable).join('\n    ')}`),
+    backfillLine(report),
+  ];
 }
 
 /** A run, for people. */

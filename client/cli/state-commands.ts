@@ -102,13 +102,25 @@ export function addStateCommands(program: Command): void {
     .argument(...job)
     .option('--since <date>', 'only the loads of this date or time, and later ones')
     .addOption(new Option('--missing', 'only the loads whose rows have left the target').conflicts('since'))
+    .addOption(
+      new Option('--restarted', 'only the position of a source that has started over').conflicts(['since', 'missing']),
+    )
     .option('--allow-duplicates', 'even if rows of those loads are still in the target')
     .action(
       async (
         file: string,
-        flags: Flags & { since?: string; missing?: boolean; allowDuplicates?: boolean },
+        flags: Flags & { since?: string; missing?: boolean; restarted?: boolean; allowDuplicates?: boolean },
         command: Command,
       ) => {
+        if (flags.restarted) {
+          const restarted = await withState(file, flags, (opened) => opened.forgetRestarted());
+          if (restarted.length === 0) command.error('No run has stopped at a source that has started over.');
+          return tell(
+            flags,
+            { restarted },
+            `The next run reads ${printable(restarted.join(', '))} from the beginning.`,
+          );
+        }
         const { parseTime } = await import('../jobs/run-time.js');
         const forgotten = await withState(file, flags, (opened, compiled) => {
           if (flags.since !== undefined && !compiled) command.error("--since needs the job's file, for its time zone.");

@@ -135,3 +135,11 @@ test('rejects, status and retry work once Temporal has forgotten the run', async
   await project.write('forgotten/a.csv', 'id\n1\n2\n');
   expect(await project.json(['retry', failed.run])).toMatchObject({ status: 'completed', time: failed.time });
 });
+
+test('a backfill that stops prints the whole of the command that mends it', async () => {
+  const file = await job('stopped_backfill', 'append');
+  await run(file, '2026-03-01');
+  await rm(join(project.home, 'warehouse/stopped_backfill'), { recursive: true });
+  const { stderr } = await project.cli(['backfill', file, '--from', '2026-03-01', '--to', '2026-03-01']);
+  expect(stderr).toContain(`If they are to be loaded again: loadline state forget ${file} --missing\n`);
+});

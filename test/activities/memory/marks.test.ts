@@ -59,9 +59,9 @@ describe.each([
     const feed = await loaded();
     await expect(feed.state((state) => state.forget({}))).rejects.toThrow(/Up to 1 .*--allow-duplicates/);
     await rm(feed.path(root), { recursive: true });
-    await expect(feed.load()).rejects.toThrow(/emptied or dropped.*state forget test\n/s);
+    await expect(feed.load()).rejects.toThrow(/emptied or dropped.*state forget test --missing\n/s);
     expect(await feed.load({ to: { ...target, drained: true } })).toBe(0);
-    await feed.state((state) => state.forget({}));
+    await feed.state((state) => state.forget({ missing: true }));
     await feed.load();
     expect(await feed.ids()).toEqual([1]);
   });

@@ -1,0 +1,65 @@
+/** Answers a source's questions from memory, and keeps what the load's receipt needs of the answers. */
+import type { Dataset, Input, PinnedFile, Span } from '../ledger/records.js';
+import { type CursorPlan, planCursor } from './cursors.js';
+import type { FileProbe } from './files.js';
+import type { Memory } from './memory.js';
+import { type FilePlan, planFiles } from './new-files.js';
+import type { Recall, Resumption } from './recall.js';
+import { unloadedDatasets } from './slots.js';
+import type { Disagreement } from './stops.js';
+
+export class Planning implements Recall {
+  #files: FilePlan | undefined;
+  #datasets: readonly Dataset[] | undefined;
+  #cursor: CursorPlan | undefined;
+
+  constructor(private readonly memory: Memory) {}
+
+  /** Files that were left out although they have changed. The others are loaded, and then the step fails with this. */
+  get refusal(): Disagreement | undefined {
+    return this.#files?.refusal;
+  }
+
+  /** Whether `--again` may have more of the slot's loads to repeat after this one. */
+  get isRepeating(): boolean {
+    return this.#cursor?.repeats !== undefined;
+  }
+
+  /** The input for the load's receipt, given what the source says that it will read. */
+  input(planned: Exclude<Input, { kind: 'query' }> | undefined): Input {
+    if (planned?.kind === 'files') return { ...planned, aliases: this.#files?.aliases ?? [] };
+    if (planned) {
+      const { retired = [], repeats } = this.#cursor ?? {};
+      return { ...planned, spans: [...planned.spans, ...retired], repeats };
+    }
+    if (!this.#datasets) throw new TypeError('The source planned a load without asking what has been loaded.');
+    const datasets = this.#datasets.map(({ name, ids, filter }) => ({ name, ids, filter }));
+    return { kind: 'query', datasets, values: this.memory.identity.values };
+  }
+
+  async newFiles(files: readonly PinnedFile[], probe: FileProbe): Promise<PinnedFile[]> {
+    this.#files = await planFiles(this.memory, files, probe);
+    return this.#files.fresh;
+  }
+
+  async newDatasets<Found extends Dataset>(datasets: readonly Found[]): Promise<Found[]> {
+    const fresh = await unloadedDatasets(this.memory, datasets);
+    this.#datasets = fresh;
+    return fresh;
+  }
+
+  async resume<Position>(datasets: readonly Dataset[]): Promise<(Resumption<Position> | undefined)[]> {
+    this.#cursor = await planCursor(this.memory, datasets);
+    return this.#cursor.resumptions as (Resumption<Position> | undefined)[];
+  }
+
+  otherValues<Position>(): Span<Position>[] {
+    return this.memory.otherValues.flatMap(({ checkpoint: { per, positions = [] } }) =>
+      per ? (positions as Span<Position>[]) : [],
+    );
+  }
+
+  stopUnlessAccepted(disagreement: Disagreement): Promise<void> {
+    return this.memory.stopUnlessAccepted(disagreement);
+  }
+}
