@@ -3,15 +3,16 @@ import { digest } from '../../digest.js';
 import type { Dataset } from '../../ledger/records.js';
 import type { Disagreement } from '../../memory/stops.js';
 
-export function startedOver({ name }: Dataset, position: unknown, sign: string): Disagreement {
+export function startedOver({ name, ids }: Dataset, position: unknown, sign: string): Disagreement {
   return {
     key: ['started over', digest(position)],
+    restarted: { name, ids, to: position },
     what: `${name} has started over: ${sign}. Going on from the cursor would skip its new rows.`,
     remedies: [
       {
-        when: 'the step is to read from the beginning, and add to what the target has',
+        when: 'it is to be read from the beginning, and added to what the target has',
         command: 'forget',
-        flags: '--allow-duplicates',
+        flags: '--restarted',
       },
       { when: 'these are the rows that were loaded', command: 'accept' },
     ],

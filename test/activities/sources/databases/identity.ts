@@ -3,8 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { freshId } from '../../../../activities/digest.js';
 import { type DatabaseType, openDatabase, type Servers } from '../../../support/databases.js';
 import { testFolder } from '../../../support/folder.js';
-import { loadDirectly } from '../../../support/steps.js';
-import { accept, cursorOn, forget, ids, series, to, upTo } from './support.js';
+import { loadDirectly, mendDirectly } from '../../../support/steps.js';
+import { accept, cursorOn, ids, series, to, upTo } from './support.js';
 
 export function identityTests(servers: Servers, type: DatabaseType) {
   const isMysql = type === 'mysql';
@@ -95,8 +95,8 @@ export function identityTests(servers: Servers, type: DatabaseType) {
       await sql(`TRUNCATE $t ${isMysql ? '' : 'RESTART IDENTITY'}`);
       expect(await load()).toBe(0);
       await sql(`INSERT INTO $t ${rows('new', count)}`);
-      await expect(load()).rejects.toThrow(/has started over.*\n.*state forget .*--allow-duplicates/);
-      await forget(folder, job);
+      await expect(load()).rejects.toThrow(/has started over.*\n.*state forget .*--restarted/);
+      await mendDirectly(folder, job, (state) => state.forgetRestarted());
       expect(await load()).toBe(count);
     });
 

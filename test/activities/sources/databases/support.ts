@@ -74,6 +74,3 @@ const capOf = (servers: Servers, type: DatabaseType) =>
   type === 'postgres' && servers.lineup.postgres === 'PgBouncer' ? undefined : 1;
 
 export const accept = (folder: string, job: object) => mendDirectly(folder, job, (state) => state.accept());
-
-export const forget = (folder: string, job: object) =>
-  mendDirectly(folder, job, (state) => state.forget({ allowDuplicates: true }));
