@@ -128,12 +128,26 @@ function rewound(
   return { kept: receipts.slice(0, index === -1 ? undefined : index), positions };
 }
 
+/** A cursor may fill a table a night, so each of the tables that have been looked at has its say. */
+async function goneFrom(
+  { book, kept }: Holding,
+  receipts: readonly Receipt[],
+  views: readonly Memory[],
+): Promise<Set<Receipt>> {
+  const own = views.filter(
+    ({ books, targetIds }) =>
+      books.state.name === book.name && targetIds.some((id) => kept.checkpoint.target.ids.includes(id)),
+  );
+  return new Set((await Promise.all(own.map((view) => view.goneAmong(receipts)))).flat());
+}
+
 async function rowsStillThere(
-  { view, kept }: Holding,
+  holding: Holding,
   forgotten: readonly Receipt[],
   views: readonly Memory[],
 ): Promise<number> {
-  const gone = new Set(await view?.goneAmong(forgotten));
+  const { view, kept } = holding;
+  const gone = await goneFrom(holding, forgotten, views);
   const standing = forgotten.filter(
     (receipt) => receipt.mode === 'append' && !gone.has(receipt) && receipt.sequence >= (view?.replacedAt ?? 0),
   );
@@ -155,9 +169,9 @@ export async function planForgetting(
   { since, missing }: Forgetting,
   views: readonly Memory[],
 ): Promise<Loss> {
-  const { kept, view } = holding;
+  const { kept } = holding;
   const receipts = await kept.book.receiptsOf(kept.checkpoint);
-  const gone = new Set(missing ? await view?.goneAmong(receipts) : []);
+  const gone = await goneFrom(holding, missing ? receipts : [], views);
   const isForgotten = (receipt: Receipt): boolean =>
     missing ? gone.has(receipt) : Date.parse(receipt.run.time) >= (since ?? -Infinity);
   if (!receipts.some(isForgotten)) return { loads: 0, rowsStillThere: 0, carryOut: async () => {} };
