@@ -71,6 +71,21 @@ function replicaTests(servers: Servers) {
     expect(await ids(folder)).toEqual(upTo(6));
   });
 
+  test.each(servers.types)(
+    '%s: a replica that is promoted without the last row, and reuses its key, stops',
+    async (type) => {
+      const replica = await replicaOf(servers, type);
+      const { load, sql, name } = await cursorOn(servers, type, '(id int PRIMARY KEY, v text)', "VALUES (1, 'a')");
+      await sql("INSERT INTO $t VALUES (2, 'b')");
+      await expect.poll(() => replica.sql(`SELECT 1 FROM ${name}`), { timeout: 20_000 }).toHaveLength(2);
+      await replica.sql(replica.promote);
+      await sql("INSERT INTO $t VALUES (3, 'lost')");
+      await load();
+      await replica.sql(`INSERT INTO ${name} VALUES (3, 'c'), (4, 'd')`);
+      await expect(load({ port: replica.options.port })).rejects.toThrow(/another row has the last value/);
+    },
+  );
+
   test.each(servers.types)('%s: twenty loads under constant transfers sum to zero', async (type) => {
     expect(await loadsUnderTransfers(servers, type, 20)).toEqual(Array(20).fill(BALANCED));
   });
@@ -131,6 +146,15 @@ await describeOn(
       const loaded = await ids(folder);
       expect(loaded).toEqual(expect.arrayContaining((await servers.lines(job.from, 'id')).map(Number)));
       expect(new Set(loaded).size).toBe(loaded.length);
+    });
+
+    test.each(servers.types)('%s: ranges share a snapshot over several connections', async (type) => {
+      const table = await servers.table(type, '(id int)', 'VALUES (1), (2), (3)');
+      const [session, pause] =
+        type === 'mysql' ? ['CONNECTION_ID()', 'SLEEP(2)'] : ['pg_backend_pid()', 'pg_sleep(2)::text'];
+      const columns = [`${session} AS id`, `${pause} AS pause`];
+      const { folder } = await read({ ...table, columns, splitBy: 'id' }, { parallelism: 3 });
+      expect(new Set(await ids(folder)).size).toBeGreaterThan(1);
     });
 
     test('a split read finishes through a pool of one session', async () => {

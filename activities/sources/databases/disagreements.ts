@@ -3,6 +3,8 @@ import { digest } from '../../digest.js';
 import type { Dataset } from '../../ledger/records.js';
 import type { Disagreement } from '../../memory/stops.js';
 
+const RELOAD = { when: "you have removed the step's rows from the target, to load them all again", command: 'forget' };
+
 export function startedOver({ name, ids }: Dataset, position: unknown, sign: string): Disagreement {
   return {
     key: ['started over', digest(position)],
@@ -14,6 +16,7 @@ export function startedOver({ name, ids }: Dataset, position: unknown, sign: str
         command: 'forget',
         flags: '--restarted',
       },
+      RELOAD,
       { when: 'these are the rows that were loaded', command: 'accept' },
     ],
   };
@@ -23,10 +26,7 @@ export function lateRowsAreMixed({ name }: Dataset, position: unknown, stretches
   return {
     key: ['late rows', digest(position), stretches],
     what: `Rows have arrived in ${name} behind its cursor, and cannot be told from those that were loaded. An upsert, or a longer incremental.lag, would take such rows.`,
-    remedies: [
-      { when: "you have removed the step's rows from the target, to load them all again", command: 'forget' },
-      { when: 'the late rows are to be left out', command: 'accept' },
-    ],
+    remedies: [RELOAD, { when: 'the late rows are to be left out', command: 'accept' }],
   };
 }
 

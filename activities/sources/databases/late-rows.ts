@@ -23,7 +23,7 @@ export type Selection = readonly [low: string, high: string, hashes?: readonly n
 
 export interface LateRows {
   readonly selections: readonly Selection[];
-  /** The tops of the stretches that have late rows which cannot be told from the loaded ones. */
+  /** The top and the size of each stretch whose late rows cannot be told from the loaded ones. */
   readonly mixed: readonly string[];
   /** Whether rows have left a slice, which may then have gained fewer unseen. */
   readonly hasShrunk: boolean;
@@ -40,7 +40,7 @@ export const conditionOf = ({ cursor, hash }: Rows, [low, high, hashes]: Selecti
 export const anyOf = (conditions: readonly string[]): string => `(${conditions.join(' OR ')})`;
 
 const inGap = (cursor: Cursor, [above, below]: Gap): string =>
-  `(${above === null ? '' : `${cursor.above(above)} AND `}NOT ${cursor.atLeast(below)})`;
+  `(${above === null ? '' : `${cursor.above(above)} AND `}NOT (${cursor.atLeast(below)}))`;
 
 /** `present` is ordered from the newest. Undefined if a late row has a twin that is loaded. */
 function selectionsOf(present: readonly Member[], late: readonly Member[]): Selection[] | undefined {
@@ -103,7 +103,7 @@ async function inSlices(rows: Rows, after: string | undefined, slices: readonly 
     const run = isSearched ? gainedRun(present, { count, checksum }) : undefined;
     const selections = run && selectionsOf(present, run);
     if (selections) late.selections.push(...selections);
-    else late.mixed.push(upTo);
+    else late.mixed.push(`${upTo} ${stretch.count}`);
   }
   return late;
 }
@@ -118,8 +118,9 @@ export async function lateRows(reader: Reader, relation: Relation, survey: Surve
   const selections = [...older.selections, ...(newer ?? [])];
   const isTooMany =
     present.length === MAX_SEARCHED_ROWS || sum(selections, ([, , hashes]) => hashes?.length ?? 1) > MAX_SELECTIONS;
-  if (isTooMany) return { ...older, selections: [], mixed: [upTo] };
-  return { ...older, selections, mixed: newer ? older.mixed : [...older.mixed, upTo] };
+  const mixed = [...older.mixed, `${upTo} ${present.length}`];
+  if (isTooMany) return { ...older, selections: [], mixed };
+  return { ...older, selections, mixed: newer ? older.mixed : mixed };
 }
 
 /** Holds a read to the rows that its plan surveyed. JSON. */

@@ -1,7 +1,7 @@
 /** MySQL's SQL for a column that is read onwards, and for telling rows apart. */
 import { isTemporal, isText } from '../../../workflows/definition/column-types.js';
 import { mysqlIdentifier, mysqlQuoting } from '../../databases/mysql.js';
-import type { Cursor } from './reader.js';
+import { type Cursor, comparisons } from './reader.js';
 import type { KeyColumn } from './tally.js';
 
 export function mysqlCursor({ name, type }: KeyColumn): Cursor {
@@ -21,15 +21,9 @@ export function mysqlCursor({ name, type }: KeyColumn): Cursor {
       olderThan: (seconds) => `${value} < UNIX_TIMESTAMP() - ${seconds}`,
     };
   }
-  // Against quoted text, a large number would be compared as a double.
-  const operand = (position: string): string => (/^-?\d+$/.test(position) ? position : mysqlQuoting.literal(position));
   const ordinal = (value: string): string => (isTemporal(type) ? `TO_SECONDS(${value})` : value);
   return {
-    column,
-    value: column,
-    above: (position) => `${column} > ${operand(position)}`,
-    atLeast: (position) => `${column} >= ${operand(position)}`,
-    upTo: (position) => `${column} <= ${operand(position)}`,
+    ...comparisons(column, mysqlQuoting.literal),
     ordinal,
     // DIV fails past 64 bits.
     group: (width) =>

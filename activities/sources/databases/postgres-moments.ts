@@ -53,16 +53,20 @@ export async function openPostgresTransactions(reader: Asked, known: readonly st
   return open.map(({ id }) => String(id));
 }
 
+/** Each promotion starts a new one. */
+const TIMELINE = 'left(pg_walfile_name(pg_current_wal_lsn()), 8)';
+
 /** TRUNCATE gives a table a new file, and RESTART gives a sequence one. So does any rewrite. */
 export async function postgresStorage(
   reader: Asked,
   relation: Relation,
   serverIds: readonly string[],
 ): Promise<Storage> {
-  const files = await reader.rows(`${touching(relation)}; SELECT relfilenode AS file, pg_is_in_recovery() AS standby
+  const files =
+    await reader.rows(`${touching(relation)}; SELECT relfilenode AS file, CASE WHEN NOT pg_is_in_recovery() THEN ${TIMELINE} END AS timeline
     FROM pg_class WHERE relkind IN ('r', 'm', 'S') AND oid IN (${OWN_TABLES} UNION ALL ${OWN_SEQUENCES}) ORDER BY oid`);
   return {
-    server: files[0]?.standby === 'f' ? serverIds[0] : undefined,
+    server: files[0]?.timeline ? digest([serverIds, files[0].timeline]) : undefined,
     stamp: digest([serverIds, files.map(({ file }) => file)]),
     showsTruncate: files.length > 0,
   };

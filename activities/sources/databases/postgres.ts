@@ -15,7 +15,16 @@ import {
   watchPostgresWriters,
 } from './postgres-moments.js';
 import { copyOut } from './postgres-rows.js';
-import { asSubquery, cast, type Field, type Reader, selectAll, type TableFacts, temporalField } from './reader.js';
+import {
+  asSubquery,
+  cast,
+  comparisons,
+  type Field,
+  type Reader,
+  selectAll,
+  type TableFacts,
+  temporalField,
+} from './reader.js';
 
 const SETTINGS = {
   // The server is done with a COPY well before a paced reader is.
@@ -168,16 +177,10 @@ export async function openPostgresReader(
     use: async () => {},
     cursor({ name, type }) {
       const column = identifier(name);
-      // A bound may lie just outside the column's type, and a bare number is compared as what it is.
-      const operand = (position: string): string => (/^-?\d+$/.test(position) ? position : literal(position));
       const ordinal = (value: string): string =>
         isTemporal(type) ? `least(greatest(date_part('epoch', ${value}), -1e12), 1e12)::bigint` : value;
       return {
-        column,
-        value: column,
-        above: (position) => `${column} > ${operand(position)}`,
-        atLeast: (position) => `${column} >= ${operand(position)}`,
-        upTo: (position) => `${column} <= ${operand(position)}`,
+        ...comparisons(column, literal),
         ordinal,
         group: (width) => (type.kind === 'decimal' ? `div(${column}, ${width})` : `${ordinal(column)} / ${width}`),
         olderThan: (seconds) =>

@@ -122,6 +122,22 @@ export interface Reader extends Pick<Database, 'rows' | 'identifier' | 'literal'
   lineage(): Promise<string[]>;
 }
 
+/** For a column whose own text is its position. */
+export function comparisons(
+  column: string,
+  quoted: Reader['literal'],
+): Omit<Cursor, 'ordinal' | 'group' | 'olderThan'> {
+  // Against quoted text, MySQL compares a large number as a double, and PostgreSQL refuses one outside the column's type.
+  const operand = (position: string): string => (/^-?\d+$/.test(position) ? position : quoted(position));
+  return {
+    column,
+    value: column,
+    above: (position) => `${column} > ${operand(position)}`,
+    atLeast: (position) => `${column} >= ${operand(position)}`,
+    upTo: (position) => `${column} <= ${operand(position)}`,
+  };
+}
+
 export function selectFrom({ from, conditions }: Relation, list: string): string {
   return `SELECT ${list}\nFROM ${from}${conditions.length > 0 ? ` WHERE ${conditions.join(' AND ')}` : ''}`;
 }

@@ -18,7 +18,11 @@ const MAX_COLUMNS = 8;
 const labelOf = ({ name, type }: Field): string => digest([name.toLowerCase(), type]).slice(0, 6);
 
 /** The lowest or the highest cursor values. */
-export async function endValues({ reader, relation, cursor }: Rows, end: 'ASC' | 'DESC', count: number) {
+export async function endValues(
+  { reader, relation, cursor }: Rows,
+  end: 'ASC' | 'DESC',
+  count: number,
+): Promise<string[]> {
   const select = selectFrom(relation, `${cursor.value} AS loadline_value`);
   const found = await reader.rows(`${select} ORDER BY ${cursor.column} ${end} LIMIT ${count}`);
   // The server refuses to compare with a zero date.
@@ -62,9 +66,14 @@ export interface Comparison {
   readonly kept: number;
 }
 
-export async function compared(rows: Rows, fields: readonly Field[], before: Sample): Promise<Comparison> {
+export async function compared(
+  rows: Rows,
+  fields: readonly Field[],
+  before: Sample,
+  values: readonly string[] = before.values,
+): Promise<Comparison> {
   const common = fields.filter((field) => labelOf(field) in before.columns);
-  const now = await sampleAt(rows, common, before.values);
+  const now = await sampleAt(rows, common, values);
   const found = now.values.length;
   const columns = Object.entries(now.columns).map(([label, hashes]) => ({
     isConstant: found > 1 && new Set(hashes).size === 1,

@@ -35,11 +35,16 @@ export async function signOfRestart(table: Table, before: Landmarks): Promise<st
     if (hasFallenBack && !(await hasAny(where(rows, cursor.atLeast(before.value)))) && (await hasAny(rows)))
       return isCounterBehind ? 'its AUTO_INCREMENT has gone back' : 'it was made anew, and ends below the cursor';
   }
+  // A replica that was promoted before it had the last rows gives their keys to others.
+  if (isCounted && storage.server !== before.server) {
+    const { changed, kept } = await compared(rows, fields, before.sample, before.sample.values.slice(-1));
+    if (changed > 0 && changed >= kept) return 'on this server, another row has the last value that was read';
+  }
   const [lowest] = before.sample.values;
   if (lowest === undefined || !mayBeNew) return undefined;
   const { found, changed, kept } = await compared(rows, fields, before.sample);
   if (found === 0) {
-    const hasLower = await hasAny(where(rows, `NOT ${cursor.atLeast(lowest)}`));
+    const hasLower = await hasAny(where(rows, `NOT (${cursor.atLeast(lowest)})`));
     return hasLower ? 'the rows that were read are gone, and lower values have come' : undefined;
   }
   // An UPDATE of every row changes a column or two, and leaves the others.
