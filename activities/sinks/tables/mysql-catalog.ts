@@ -114,7 +114,6 @@ export async function referableColumns(database: MysqlDatabase, name: TableName)
 
 /** The catalog shows a foreign key only to an account that has a privilege on the table that holds it. */
 async function unseenReferences(database: MysqlDatabase, name: TableName, options: Options): Promise<Reference[]> {
-  if (await seesAllOf(database, name.schema, options)) return [];
   const indexed = await referableColumns(database, name);
   if (indexed.length === 0) return [];
   return [
@@ -129,10 +128,12 @@ async function unseenReferences(database: MysqlDatabase, name: TableName, option
   ];
 }
 
+/** `hasBlindSpot` says that a key in another database could not be ruled out. */
 export async function mysqlReferences(
   database: MysqlDatabase,
   name: TableName,
   options: Options,
+  hasBlindSpot: boolean,
 ): Promise<Reference[]> {
   if ((await firstValue(database, 'SELECT @@foreign_key_checks')) === '0') return [];
   const [schema, table] = [database.literal(name.schema ?? ''), database.literal(name.name)];
@@ -158,5 +159,6 @@ export async function mysqlReferences(
       remedy: rules ? 'Make the key RESTRICT' : `Let it see with GRANT REFERENCES ON ${holder} TO ${options.user}`,
     });
   }
+  if (!hasBlindSpot && (await seesAllOf(database, name.schema, options))) return seen;
   return [...seen, ...(await unseenReferences(database, name, options))];
 }

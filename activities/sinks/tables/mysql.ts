@@ -96,11 +96,13 @@ async function provesUnreferenced(database: MysqlDatabase, { table, delivery }: 
   return isProof;
 }
 
-/** Whether an overwrite could cascade into a database that the account cannot see. */
+/** Whether the load could cascade into a database that the account cannot see. */
 async function mayCascadeElsewhere(database: MysqlDatabase, load: TableLoad, options: Options): Promise<boolean> {
-  if (options.mode !== 'overwrite' || options.cascade || (await seesAllOf(database, ABSENT, options))) return false;
+  if (options.cascade || (await seesAllOf(database, ABSENT, options))) return false;
   if ((await firstValue(database, 'SELECT @@foreign_key_checks')) === '0') return false;
-  if ((await referableColumns(database, load.delivery.table.name)).length === 0) return false;
+  const isChanged = (column: string): boolean =>
+    options.mode === 'overwrite' || (!load.key.includes(column) && load.columns.some(({ name }) => name === column));
+  if (!(await referableColumns(database, load.delivery.table.name)).some(isChanged)) return false;
   return !(await strictly(database, () => provesUnreferenced(database, load)));
 }
 
@@ -158,14 +160,16 @@ async function merge(database: MysqlDatabase, { table, staging, columns, key }: 
 
 function openWriter(database: MysqlDatabase, options: Options, context: Context): Writer {
   const isUpsert = options.mode === 'upsert';
+  let hasBlindSpot = false;
   const writer: Writer = {
     ...database,
     isPooled: false,
     catalog: () => mysqlCatalog(database, options),
-    references: (table) => mysqlReferences(database, table, options),
+    references: (table) => mysqlReferences(database, table, options, hasBlindSpot),
     permits: (sql) => isAllowed(database, `EXPLAIN ${sql}`, options),
     async missingGrants(load) {
-      if (await mayCascadeElsewhere(database, load, options)) return ['REFERENCES ON *.*'];
+      if (options.mode === 'overwrite' && (await mayCascadeElsewhere(database, load, options)))
+        return ['REFERENCES ON *.*'];
       const create = `CREATE TEMPORARY TABLE ${load.staging}_trial (id int PRIMARY KEY)`;
       if (!isUpsert || (await isAllowed(database, create, options))) return [];
       return [`CREATE TEMPORARY TABLES ON ${database.identifier(options.database)}.*`];
@@ -209,8 +213,10 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
         (error: unknown) => codeOf(error) !== 'ER_DUP_ENTRY' && database.fail(error),
       ),
     // With GTIDs, older servers make no temporary table within a transaction.
-    async prepare({ staging, table, columns }) {
+    async prepare(load) {
       if (!isUpsert) return;
+      const { staging, table, columns } = load;
+      hasBlindSpot = await mayCascadeElsewhere(database, load, options);
       await strictly(database, () =>
         database.execute(`CREATE TEMPORARY TABLE ${staging} (${ROW_NUMBER} bigint AUTO_INCREMENT PRIMARY KEY)
           ENGINE = InnoDB SELECT ${columnList(columns, database)} FROM ${table} LIMIT 0`),

@@ -56,6 +56,17 @@ export function mysqlTargetTests(servers: Servers) {
     expect(await servers.lines({ type: 'mysql', table: 'hidden.child' })).toEqual(['1']);
   });
 
+  test('so does such a cascade stop an upsert that would set it off', async () => {
+    const parent = await servers.table('mysql', '(id int PRIMARY KEY, v int UNIQUE, w int)', 'VALUES (1, 1, 1)');
+    const to = { ...parent, ...(await account(servers, 'mysql', ['ALL ON test.*'])), mode: 'upsert' };
+    await servers.mysql.sql(`CREATE DATABASE unseen;
+      CREATE TABLE unseen.child (v int, FOREIGN KEY (v) REFERENCES test.${parent.table} (v) ON UPDATE SET NULL);
+      INSERT INTO unseen.child VALUES (1)`);
+    await load('id,v,w\n1,1,2\n', to);
+    await expect(load('id,v,w\n1,2,3\n', to)).rejects.toThrow('REFERENCES ON *.*');
+    expect(await servers.lines({ type: 'mysql', table: 'unseen.child' })).toEqual(['1']);
+  });
+
   test('says that a column may be hidden from an account with grants on others', async () => {
     const table = await servers.table('mysql', '(a int, b int)');
     const login = await account(servers, 'mysql', [`INSERT (a) ON ${table.table}`]);
