@@ -58,6 +58,8 @@ export function witnessTests(servers: Servers, type: DatabaseType) {
     ])('an insert-only account with %s is trusted, however it spells the place', async (_, more) => {
       const table = await servers.table(type, '(id int, dt date)');
       await sql(MARKER_TABLE);
+      // Before version 15, every account may create tables there.
+      if (type === 'postgres') await sql('REVOKE CREATE ON SCHEMA public FROM public');
       if (more.length > 0) await withMarks(table, (marks) => marks.put('any', 'one', 1));
       else await sql('DROP TABLE IF EXISTS loadline_marks');
       const login = await account(servers, type, [MARKER_GRANT, `INSERT ON ${table.table}`, ...more]);
