@@ -5,14 +5,14 @@ import { Ledger } from '../activities/ledger/ledger.js';
 import type { State } from '../activities/ledger/state.js';
 import { ownerKeyOf } from '../activities/memory/book.js';
 import type { Documents } from '../activities/memory/documents.js';
-import { Memory } from '../activities/memory/memory.js';
+import { areOfOnePlace, holdingsOf } from '../activities/memory/holdings.js';
+import type { Memory } from '../activities/memory/memory.js';
 import {
   adopt,
   type Forgetting,
-  holdingsOf,
   move,
   planForgetting,
-  recordClaims,
+  recordFormerClaims,
   restart,
 } from '../activities/memory/mending.js';
 import { Planning } from '../activities/memory/planning.js';
@@ -193,18 +193,12 @@ export class JobState {
         throw new InvalidJobError(`${former} is this job's own name. Give its old one.`);
       await Promise.all([this.#requireSettled(subject), this.#requireSettled(old)]);
       // A load under the old name may have landed just before the state store was lost.
-      for (const { identity, world } of await this.#views(subject))
-        await recordClaims(await Memory.open({ ...identity, ...old }, world));
+      for (const view of await this.#views(subject)) await recordFormerClaims(view, old);
       const views = await this.#views(subject);
       const present = await holdingsOf(this.#documents, subject, views);
       for (const holding of await holdingsOf(this.#documents, old, views)) {
-        const { per, target } = holding.kept.checkpoint;
-        const own = present.find(
-          ({ book, kept: { checkpoint } }) =>
-            book.name === holding.book.name &&
-            ownerKeyOf(checkpoint) === ownerKeyOf({ ...subject, per }) &&
-            checkpoint.target.ids.some((id) => target.ids.includes(id)),
-        );
+        const key = ownerKeyOf({ ...subject, per: holding.kept.checkpoint.per });
+        const own = present.find((one) => ownerKeyOf(one.kept.checkpoint) === key && areOfOnePlace(one, holding));
         if (await move(holding, { job: subject.job, step: subject.step }, own)) moved++;
       }
       await new StepNotes(this.#documents, subject).inherit(new StepNotes(this.#documents, old));

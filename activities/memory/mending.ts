@@ -1,75 +1,16 @@
 /** What the `state` commands do to memory. Each can be killed at any point and typed again. */
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { sum } from '../../workflows/definition/units.js';
-import { mapConcurrently } from '../concurrency.js';
 import { digest, freshId } from '../digest.js';
 import type { Receipt, Span } from '../ledger/records.js';
-import { Book, ownerKeyOf, stepKeyOf, withMark } from './book.js';
+import { ownerKeyOf, stepKeyOf } from './book.js';
 import type { Checkpoint, Owner } from './checkpoint.js';
 import { claimsInTheWay, revoke } from './claims.js';
 import { shareAnId } from './datasets.js';
-import type { Documents } from './documents.js';
-import type { Kept } from './holders.js';
+import { type Holding, revise } from './holdings.js';
 import { pathOf } from './identity.js';
-import type { Memory } from './memory.js';
-import { StepNotes } from './stops.js';
-
-/** One checkpoint of a step. */
-export interface Holding {
-  readonly kept: Kept;
-  /** The state store's book for it. */
-  readonly book: Book;
-  /** Present if its target has been looked at. */
-  readonly view?: Memory | undefined;
-}
-
-/** All that a step remembers, oldest first. `views` add what only a target's mark or format 1 has. */
-export async function holdingsOf(state: Documents, owner: Owner, views: readonly Memory[]): Promise<Holding[]> {
-  const stepKey = stepKeyOf(owner);
-  const holdings = new Map<string, Holding>();
-  for (const view of views) {
-    for (const kept of [view.own ?? [], view.others]
-      .flat()
-      .filter(({ checkpoint }) => stepKeyOf(checkpoint) === stepKey)) {
-      const checkpoint = { ...kept.checkpoint, target: { ...kept.checkpoint.target, ids: view.targetIds } };
-      const key = [view.books.state.name, ownerKeyOf(checkpoint), view.targetIds[0]].join(' ');
-      holdings.set(key, { kept: { ...kept, checkpoint }, book: view.books.state, view });
-    }
-  }
-  const seen = [...holdings.values()];
-  await mapConcurrently(await new StepNotes(state, owner).books(), async (name) => {
-    const book = await Book.open(state, name, 'state');
-    for (const entry of book.heads.filter((head) => head.stepKey === stepKey)) {
-      const checkpoint = await book.read(entry);
-      const isSeen = seen.some(
-        (one) =>
-          one.book.name === name &&
-          ownerKeyOf(one.kept.checkpoint) === entry.ownerKey &&
-          (one.kept.name === entry.name || checkpoint.target.ids.some((id) => one.view?.targetIds.includes(id))),
-      );
-      if (!isSeen) holdings.set(`${name} ${entry.name}`, { kept: { checkpoint, book, name: entry.name }, book });
-    }
-  });
-  return [...holdings.values()].sort((a, b) => a.kept.checkpoint.sequence - b.kept.checkpoint.sequence);
-}
-
-/**
- * Stores a changed checkpoint, as the target's mark too, so that the change outlasts this state store. Where the target has
- * not been looked at, it keeps the id of the mark, and the two agree until the next load.
- */
-async function revise(
-  { kept, book, view }: Holding,
-  changes: Partial<Checkpoint> & Pick<Checkpoint, 'receipts'>,
-): Promise<void> {
-  const [id, marks] = [freshId(), view?.books.marks];
-  const changed = { ...kept.checkpoint, ...changes, id, revision: id, archives: [] };
-  const heads = [...book.heads, ...(marks?.heads ?? [])].filter(({ ownerKey }) => ownerKey === ownerKeyOf(changed));
-  const sequence = Math.max(kept.checkpoint.sequence, ...heads.map((head) => head.sequence)) + 1;
-  await new StepNotes(book.documents, changed).addBook(book.name);
-  await book.write(await withMark(await book.compacted({ ...changed, sequence }), book, marks));
-  if (kept.book === book && kept.name !== undefined && ownerKeyOf(kept.checkpoint) === ownerKeyOf(changed))
-    await book.remove([kept.name]);
-}
+import { Memory } from './memory.js';
+import type { Claim } from './witness.js';
 
 /** Takes the memory of a place from its target. Tells whether that changed anything. */
 export async function adopt(memory: Memory): Promise<boolean> {
@@ -83,11 +24,19 @@ export async function adopt(memory: Memory): Promise<boolean> {
 }
 
 /** Gives receipts to the step's deliveries that landed and never got one. Tells whether there were any. */
-export async function recordClaims(memory: Memory): Promise<boolean> {
+async function recordClaims(memory: Memory): Promise<boolean> {
   const own = (await claimsInTheWay(memory)).filter(({ entry }) => entry.ownerKey === ownerKeyOf(memory.identity));
   const unrecorded = await revoke(memory, own);
   for (const { claim } of unrecorded) await memory.record(claim.receipt, claim.foundEmpty ?? false);
   return unrecorded.length > 0;
+}
+
+/** Does the same for a step's old name, under every value of `per`, so that a move leaves none of its loads behind. */
+export async function recordFormerClaims({ books: { marks }, identity, world }: Memory, former: Owner): Promise<void> {
+  for (const entry of marks?.claims.filter(({ stepKey }) => stepKey === stepKeyOf(former)) ?? []) {
+    const owner = (await marks?.documents.get<Claim>(marks.name, entry.name))?.owner;
+    if (owner) await recordClaims(await Memory.open({ ...identity, ...owner, per: owner.per }, world));
+  }
 }
 
 /** Sends one dataset back to its beginning. The step's other datasets, and its other values of `per`, go on as they were. */

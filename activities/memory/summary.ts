@@ -1,8 +1,8 @@
 /** What `loadline state` shows. */
 import { sum } from '../../workflows/definition/units.js';
 import { mapConcurrently } from '../concurrency.js';
+import type { Holding } from './holdings.js';
 import type { Memory } from './memory.js';
-import type { Holding } from './mending.js';
 import { type Disagreement, Stop } from './stops.js';
 
 /** What a step remembers of one place, or of one cursor. */

@@ -30,6 +30,24 @@ export const CASES: Record<string, Sequence[]> = {
   'nor does it if the state store is lost as well': dying(TODAY, (kill) =>
     playing([files, query, cursor], [kill, 'rename job', 'delete state', run()]),
   ),
+  'nor if it was for another value of per that the load died': dying(TODAY, (kill) =>
+    playing(
+      [cursor],
+      [
+        run(),
+        'change parameter',
+        run(),
+        write,
+        kill,
+        'rename job',
+        'delete state',
+        'change parameter',
+        run(),
+        'change parameter',
+        run(),
+      ],
+    ),
+  ),
   'a job that is renamed as its filter is edited does not restart its cursor': playing(
     [cursor],
     [run(), 'rewrite filter', 'rename job', run()],
