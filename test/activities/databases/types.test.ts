@@ -48,6 +48,7 @@ function warehouseTests(servers: Servers) {
       const inPalo = (c: Case) => {
         const name = inMysql(c)
           .replace(/^bit\(1\)/, 'boolean')
+          .replace(/^float\(\d+,(\d+)\)/, 'decimal(30,$1)')
           .replace(/^(bit|bigint unsigned).*/, 'largeint');
         if (/^(tiny|small|medium|)int|^year/.test(name)) return 'bigint';
         // PALO has no instants, so those go into text, with their offset.
