@@ -21,9 +21,30 @@ const mysqlLiteral = (text: string): string =>
 
 export const mysqlQuoting: Quoting = { identifier: mysqlIdentifier, literal: mysqlLiteral };
 
-/** What mysql2 does not publish: its socket, and the statement in flight. */
-export const driverState = (connection: Connection): { readonly stream: Socket; readonly _command?: unknown } =>
-  (connection as unknown as { connection: { stream: Socket } }).connection;
+/** What mysql2 does not publish: its socket, the statement in flight, and the flags of the server's last answer. */
+interface DriverState {
+  readonly stream: Socket;
+  readonly _command?: unknown;
+  readonly serverStatus: number;
+}
+
+export const driverState = (connection: Connection): DriverState =>
+  (connection as unknown as { connection: DriverState }).connection;
+
+const IN_TRANSACTION_FLAG = 1;
+
+export const isInTransaction = (connection: Connection): boolean =>
+  (driverState(connection).serverStatus & IN_TRANSACTION_FLAG) !== 0;
+
+/** A server's `sql_select_limit` cuts every result without a warning. Doris takes no higher number than this. */
+export const ALL_ROWS = 'sql_select_limit = 9223372036854775807';
+
+/** For a setting that the server may lack, or keep from the account. */
+export async function setIfPossible(connection: Connection, setting: string): Promise<void> {
+  await connection.query({ sql: `SET ${setting}`, timeout: CONNECT_TIMEOUT_MS }).catch((error: unknown) => {
+    if ((error as { sqlState?: string }).sqlState === undefined) throw error;
+  });
+}
 
 /**
  * For MySQL and all that speak its protocol. The connection is cut on abort, and closed when the attempt ends. A server
@@ -56,6 +77,9 @@ export async function connectMysql(
     stream.destroy();
   });
   context.signal.throwIfAborted();
+  await setIfPossible(connection, ALL_ROWS).catch((error: unknown) => {
+    throw classifyMysqlError(error, server);
+  });
   return connection;
 }
 
@@ -74,6 +98,7 @@ async function open(server: MysqlServer, context: Lifetime): Promise<MysqlDataba
     ...mysqlQuoting,
     connection,
     fail,
+    hasOpenTransaction: () => isInTransaction(connection),
     execute: async (sql) => void (await connection.query(sql).catch(fail)),
     rows: async (sql) =>
       (await connection.query({ sql, typeCast: (field) => field.string('utf8') }).catch(fail))[0] as TextRow[],

@@ -121,12 +121,15 @@ export async function openPostgresDatabase(server: PostgresServer, context: Life
   // A pooler greets each client with a process id of its own making.
   isPooled = first?.id !== String(client.processID);
   own = isPooled ? undefined : first;
+  let isIdle = true;
   client.connection.on('readyForQuery', ({ status }: { status: string }) => {
-    if (isPooled && status === 'I') own = undefined;
+    isIdle = status === 'I';
+    if (isPooled && isIdle) own = undefined;
   });
   return {
     ...connection,
     isPooled,
+    hasOpenTransaction: () => !isIdle,
     async begin(settings, access) {
       [own] = await connection.rows(`BEGIN ${access ?? ''}; ${setting(settings)}; ${WHERE_AM_I}`);
     },

@@ -36,6 +36,8 @@ export function openSink(options: TargetOptions, context: SinkContext): Promise<
 export interface Session {
   /** Throws a `PermanentError` if the server refused the statement. Any other error leaves the outcome unknown. */
   execute(sql: string): Promise<void>;
+  /** As of the server's last answer. Absent where there are no transactions. */
+  hasOpenTransaction?(): boolean;
 }
 
 type SessionOpener<Options> = (options: Options, context: Context) => Promise<Session>;

@@ -2,6 +2,7 @@ import type { StepRef } from '../../workflows/definition/contract.js';
 import { messageOf, PermanentError, UnknownOutcomeError } from '../../workflows/definition/errors.js';
 import { statement } from '../../workflows/definition/job.js';
 import type { Attempt } from '../attempt.js';
+import { commitIfOpen } from '../databases/transactions.js';
 import { digest, freshId } from '../digest.js';
 import { isPermanent } from '../failures.js';
 import { Journal } from '../ledger/journal.js';
@@ -69,7 +70,8 @@ export async function runStatement(attempt: Attempt, ref: StepRef): Promise<void
     const takeBack = await notes.sending();
     // A retry that starts after this sees the note; one that started before makes this fail.
     await context.fence().catch((error: unknown) => takeBack().then(() => Promise.reject(error)));
-    await session.execute(sql).catch(async (error: unknown) => {
+    const committed = session.execute(sql).then(() => commitIfOpen(session));
+    await committed.catch(async (error: unknown) => {
       if (error instanceof PermanentError) await takeBack();
       throw error instanceof PermanentError || repeatable ? error : unknown(`${messageOf(error).replace(/\.$/, '')}.`);
     });

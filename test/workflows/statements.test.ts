@@ -45,6 +45,11 @@ test('a refused statement changes nothing, and retry sends it again', async () =
   expect(await postgres.sql('SELECT id FROM later')).toEqual([{ id: '1' }]);
 });
 
+test('a transaction that a statement leaves open is committed', async () => {
+  expect((await run({ name: 'open', connection: server(), sql: `BEGIN; ${insert('open')}` })).status).toBe('completed');
+  expect(await times('open')).toBe(1);
+});
+
 test('a statement whose reply is lost is sent again only if it is repeatable, or when someone says so of that step', async () => {
   const { loadline } = deployment;
   const retry = async () => (await loadline.retry(failed.run)).result();

@@ -34,6 +34,8 @@ export interface TextInput {
   readonly layout: TextLayout;
   /** What an earlier pass saw of these very bytes, which are UTF-8, so that they need not be looked at again. */
   readonly survey?: Survey | undefined;
+  /** The records are a database's rows, whose quotes and line ends cannot be at fault. */
+  readonly isResult?: boolean | undefined;
   /** With this, the last line that is not blank is no record: it is handed over with the number of rows above it. */
   readonly onTrailer?: ((line: string, rows: number) => void) | undefined;
 }

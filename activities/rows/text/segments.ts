@@ -79,6 +79,11 @@ export function tooLong(name: string, line: number, limit: string, hasQuotes: bo
   return new PermanentError(`${name} line ${line} is longer than the limit of ${limit}. ${advice}`);
 }
 
+const rowTooLarge = (name: string): PermanentError =>
+  new PermanentError(
+    `A row of ${name} is larger than the limit of 64 MB, in which binary values count twice. Leave out the row, or its largest columns.`,
+  );
+
 export const unclosedQuote = (name: string, line: number): PermanentError =>
   new PermanentError(`${name} line ${line} opens a quote that is never closed. Close it, or set quote: none.`);
 
@@ -110,7 +115,9 @@ export async function* segments(input: TextInput): AsyncGenerator<Segment> {
       if (window.length < wanted + reserve) break;
       yield* cut(wanted, 0);
       const unfinished = window.length - reserve;
-      if (unfinished > MAX_RECORD_BYTES) throw tooLong(name, line, '64 MB', layout.dialect.quote !== undefined);
+      if (unfinished > MAX_RECORD_BYTES) {
+        throw input.isResult ? rowTooLarge(name) : tooLong(name, line, '64 MB', layout.dialect.quote !== undefined);
+      }
       wanted = Math.min(Math.max(SEGMENT_BYTES, 2 * unfinished), MAX_RECORD_BYTES + 2);
     }
   }

@@ -47,7 +47,8 @@ export async function* resultChunks(
   context: Context,
 ): AsyncGenerator<Chunk> {
   let earlierRows = 0;
-  for await (const chunk of textChunks([{ name, bytes, offset: 0, line: 1, layout: layoutOf(fields) }], context)) {
+  const input = { name, bytes, offset: 0, line: 1, layout: layoutOf(fields), isResult: true };
+  for await (const chunk of textChunks([input], context)) {
     const firstRow = earlierRows + 1;
     let rows = chunk.quick?.rows ?? 0;
     yield {

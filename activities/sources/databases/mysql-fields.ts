@@ -12,7 +12,7 @@ const CODE = { float: 4, double: 5, timestamp: 7, date: 10, datetime: 12, bit: 1
 const STRING_CODES: readonly number[] = [15, 249, 250, 251, 252, 253, 254];
 const UNSUPPORTED: Readonly<Record<number, string>> = { 242: 'vector', 255: 'geometry' };
 
-const [UNSIGNED_FLAG, ENUM_OR_SET_FLAGS] = [32, 256 | 2048];
+const [UNSIGNED_FLAG, ENUM_FLAG, SET_FLAG] = [32, 256, 2048];
 const BINARY_CHARSET = 63;
 /** The `decimals` of a float that was declared with no scale. */
 const ANY_DECIMALS = 31;
@@ -20,6 +20,8 @@ const ANY_DECIMALS = 31;
 const UNCONVERTIBLE = '[loadline: no Unicode for] ';
 /** Marks a clock time that stands for either of two instants. */
 const REPEATED = '[loadline: repeated] ';
+/** Stands in for the value that a lax `sql_mode` stores in an ENUM in place of a wrong one. */
+const NO_MEMBER = '[loadline: no member]';
 
 type ZeroDates = 'reject' | 'null';
 
@@ -67,6 +69,18 @@ function checkedText(name: string, charset: string): Pick<Field, 'fetch' | 'prob
   };
 }
 
+/** That value has the index 0 and shows as '', which may also be a member. */
+function checkedEnum(field: Field): Field {
+  const reason = `Column ${field.name} holds the ENUM's error value, which is none of its members. To read it as '', select CONCAT(…).`;
+  return {
+    ...field,
+    fetch: (column) =>
+      `IF(CHAR_LENGTH(${column}) = 0 AND ${column} + 0 = 0, '${NO_MEMBER}', ${field.fetch?.(column) ?? `CONVERT(${column} USING utf8mb4)`})`,
+    problem: (text) =>
+      `CASE WHEN ${text} = ${literal(NO_MEMBER)} THEN ${literal(reason)} ELSE ${field.problem?.(text) ?? 'NULL'} END`,
+  };
+}
+
 const decimalOrText = (precision: number, scale: number): ColumnType =>
   parseType(`decimal(${precision},${scale})`) ?? STRING;
 
@@ -108,11 +122,12 @@ export function describeField(packet: FieldPacket, zeroDates: ZeroDates, lossyCh
     const type = { kind: 'binary' } as const;
     return { name, type, isOrdered: false, arrives: { sql: (text) => `unhex(${text})`, type } };
   }
-  return {
+  const text: Field = {
     name,
     type: STRING,
-    isOrdered: isString && !(flags & ENUM_OR_SET_FLAGS),
+    isOrdered: isString && !(flags & (ENUM_FLAG | SET_FLAG)),
     unsupported: UNSUPPORTED[code],
     ...(isString && lossyCharset && checkedText(name, lossyCharset)),
   };
+  return flags & ENUM_FLAG ? checkedEnum(text) : text;
 }

@@ -2,6 +2,7 @@
 import { Readable } from 'node:stream';
 import type { Connection } from 'mysql2';
 import type { MysqlDatabase } from '../../databases/mysql.js';
+import { refuseAlteredResult } from './mysql-warnings.js';
 
 const BLOCK_BYTES = 256 * 2 ** 10;
 const [LF, QUOTE, COMMA, BACKSLASH, LETTER_N] = [0x0a, 0x22, 0x2c, 0x5c, 0x4e];
@@ -33,6 +34,7 @@ interface Packet {
   offset: number;
   readonly end: number;
   isEOF(): boolean;
+  eofWarningCount(): number;
   /** Null for NULL. */
   readLengthCodedNumber(): number | null;
 }
@@ -101,6 +103,7 @@ export async function* mysqlCsv(
   const spare: Memory[] = [];
   let [block, filled] = [memoryOf(Buffer.allocUnsafe(BLOCK_BYTES)), 0];
   let input = block;
+  let hasWarnings = false;
   const query = connection.query(sql, (error) => {
     if (error) return void blocks.destroy(error);
     blocks.push([block, filled]);
@@ -108,7 +111,10 @@ export async function* mysqlCsv(
   }) as unknown as { row: State };
   const ownRow = query.row;
   query.row = function row(packet, from) {
-    if (packet.isEOF()) return ownRow.call(this, packet, from);
+    if (packet.isEOF()) {
+      hasWarnings = packet.eofWarningCount() !== 0;
+      return ownRow.call(this, packet, from);
+    }
     const room = 4 * (packet.end - packet.offset);
     if (filled + room > block.bytes.length) {
       if (!blocks.push([block, filled])) connection.pause();
@@ -127,4 +133,8 @@ export async function* mysqlCsv(
   } catch (error) {
     database.fail(error);
   }
+  if (!hasWarnings) return;
+  // The last block may have paused the connection, and an ended stream asks for no more.
+  connection.resume();
+  await refuseAlteredResult(database);
 }

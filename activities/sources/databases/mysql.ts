@@ -1,5 +1,6 @@
 import type { SourceOptions } from '../../../workflows/definition/connectors/index.js';
 import {
+  ALL_ROWS,
   type MysqlDatabase,
   type MysqlServer,
   mysqlIdentifier,
@@ -14,6 +15,7 @@ import { describeColumns } from './mysql-describe.js';
 import { asUnrepeatedInstant, describeField } from './mysql-fields.js';
 import { mysqlSnapshot, watchMysqlWriters } from './mysql-moments.js';
 import { mysqlCsv } from './mysql-rows.js';
+import { prepareForWarnings } from './mysql-warnings.js';
 import {
   asSubquery,
   type Field,
@@ -98,11 +100,13 @@ export async function openMysqlReader(
 ): Promise<Reader> {
   const database = await openMysqlDatabase(server, lifetime);
   const { identifier, literal: quoted } = database;
-  await database.execute(`SET NAMES utf8mb4, autocommit = 1, sql_select_limit = ${NO_LIMIT},
+  await database.execute(`SET NAMES utf8mb4, autocommit = 1,
     net_write_timeout = ${WRITE_TIMEOUT_SECONDS}, sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', ${quoted('')})
     /*!80003 , information_schema_stats_expiry = 0 */`);
   await database.execute('SET SESSION TRANSACTION READ ONLY');
+  await prepareForWarnings(database);
   for (const sql of session) await database.execute(sql);
+  if (session.length > 0) await database.execute(`SET ${ALL_ROWS}`);
   const [own] = await database.rows(
     'SELECT @@max_user_connections AS connections, DATABASE() AS name, VERSION() AS version, @@lower_case_table_names AS folding',
   );

@@ -2,6 +2,7 @@ import { beforeAll, describe } from 'vitest';
 import type { Servers } from '../../../support/databases.js';
 import { identityTests } from './identity.js';
 import { lateRowTests } from './late-rows.js';
+import { mysqlLimitTests } from './mysql-limits.js';
 import { mysqlValueTests } from './mysql-values.js';
 import { postgresTests } from './postgres.js';
 import { privilegeTests } from './privileges.js';
@@ -19,5 +20,6 @@ export function allSourceTests(servers: Servers) {
     lateRowTests(servers, type);
     snapshotTests(servers, type);
     (type === 'mysql' ? mysqlValueTests : postgresTests)(servers);
+    if (type === 'mysql') describe('limits', () => mysqlLimitTests(servers));
   });
 }
