@@ -1,6 +1,7 @@
 /** Runs each `before` and `after` statement once. They cannot share a transaction with the rows, so a lost reply needs a person. */
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
+import { isInTransaction } from '../../databases/mysql.js';
 import type { Journal } from '../../ledger/journal.js';
 import type { Frontend } from './frontend.js';
 import { isClosed, withdrawn } from './notes.js';
@@ -52,6 +53,7 @@ export async function runStatements(
         );
       });
     }
+    if (index === statements.length - 1 && isInTransaction(await frontend.connect())) await frontend.execute('COMMIT');
     await journal.put(note, 'done' satisfies Progress);
   }
 }

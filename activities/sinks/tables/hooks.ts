@@ -1,11 +1,15 @@
 /** A table target's `before` and `after`. Both run outside the load's transaction, since MySQL's DDL commits. */
 import { messageOf, PermanentError } from '../../../workflows/definition/errors.js';
 import type { Context } from '../../context.js';
+import { commitIfOpen } from '../../databases/transactions.js';
 import type { Journal } from '../../ledger/journal.js';
 import type { Session } from '../index.js';
 import { type Delivery, RESOLUTION_NOTE, type Resolution } from '../sink.js';
 
-type Progress = 'done' | 'refused';
+/** `done` says that the statement and all before it are committed. */
+type Progress = 'done' | 'refused' | 'skipped';
+
+const noteOf = (index: number): string => `after-${index}`;
 
 /** Call it only while the rows are known not to have landed, and cannot land meanwhile: it may well empty the table. */
 export async function runBefore(
@@ -23,33 +27,42 @@ export async function runBefore(
       throw new PermanentError(`Statement ${index + 1} of before was refused: ${messageOf(error)}`, { cause: error });
     });
   }
+  await commitIfOpen(session);
 }
 
-/** Runs the statements that have not run yet. One that is refused keeps the delivery open until it runs or is given up. */
+/**
+ * Runs the statements that are not committed yet, so a transaction is repeated from its start. One that is refused keeps
+ * the delivery open until it runs or is given up.
+ */
 export async function runAfter(
   statements: readonly string[],
   session: Session,
   journal: Journal,
   context: Context,
 ): Promise<void> {
-  for (const [index, sql] of statements.entries()) {
-    const note = `after-${index}`;
-    const earlier = await journal.get<Progress>(note);
-    if (earlier === 'done') continue;
-    const isSkipped = earlier === 'refused' && (await journal.get<Resolution>(RESOLUTION_NOTE)) === 'landed';
+  const refuse = async (error: unknown, index: number, isCommit: boolean): Promise<never> => {
+    if (!(error instanceof PermanentError)) throw error;
+    // An answer to an earlier question must not skip this statement.
+    await journal.remove(RESOLUTION_NOTE);
+    if (!isCommit) await journal.put(noteOf(index), 'refused' satisfies Progress);
+    const [what, answer] = isCommit ? ['the commit', 'abandon'] : [`statement ${index + 1}`, 'landed'];
+    throw new PermanentError(
+      `The rows have landed, but ${what} of after was refused: ${messageOf(error).replace(/\.$/, '')}. Retry the run once the server would take it, or skip it with loadline resolve ${context.run.id} --${answer}.`,
+      { cause: error },
+    );
+  };
+  const notes = await Promise.all(statements.map((_, index) => journal.get<Progress>(noteOf(index))));
+  for (const [index, sql] of [...statements.entries()].slice(notes.lastIndexOf('done') + 1)) {
+    const [note, earlier] = [noteOf(index), notes[index]];
+    const isSkipped =
+      earlier === 'skipped' || (earlier === 'refused' && (await journal.get<Resolution>(RESOLUTION_NOTE)) === 'landed');
     await context.fence();
-    try {
-      if (!isSkipped) await session.execute(sql);
-    } catch (error) {
-      if (!(error instanceof PermanentError)) throw error;
-      // An answer to an earlier question must not skip this statement.
-      await journal.remove(RESOLUTION_NOTE);
-      await journal.put(note, 'refused' satisfies Progress);
-      throw new PermanentError(
-        `The rows have landed, but statement ${index + 1} of after was refused: ${messageOf(error).replace(/\.$/, '')}. Retry the run once the server would take it, or skip it with loadline resolve ${context.run.id} --landed.`,
-        { cause: error },
-      );
-    }
-    await journal.put(note, 'done' satisfies Progress);
+    if (!isSkipped) await session.execute(sql).catch((error: unknown) => refuse(error, index, false));
+    if (index === statements.length - 1)
+      await commitIfOpen(session).catch((error: unknown) => refuse(error, index, true));
+    const isCommitted = index === statements.length - 1 || !session.hasOpenTransaction?.();
+    if (isCommitted) await journal.put(note, 'done' satisfies Progress);
+    else if (isSkipped) await journal.put(note, 'skipped' satisfies Progress);
+    else if (earlier) await journal.remove(note);
   }
 }

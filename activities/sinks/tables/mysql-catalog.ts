@@ -31,14 +31,18 @@ export function isAllowed(database: MysqlDatabase, sql: string, options: Options
   );
 }
 
-/** The characters that return from a character set as they went in. It takes some others for look-alikes, silently. */
+/**
+ * The characters that return from a character set as they went in. It takes some others for look-alikes, silently, as
+ * sjis stores a backslash as the wide one.
+ */
 async function repertoire(database: MysqlDatabase, charset: string): Promise<string> {
   const digit = `(${Array.from({ length: 16 }, (_, n) => `SELECT ${n} AS n`).join(' UNION ALL ')})`;
   const character = 'CONVERT(UNHEX(LPAD(HEX(point), 8, 0)) USING utf32)';
   const rows = await database.rows(`SELECT point FROM (SELECT a.n * 4096 + b.n * 256 + c.n * 16 + d.n AS point
       FROM ${digit} a, ${digit} b, ${digit} c, ${digit} d) points
     WHERE point NOT BETWEEN 55296 AND 57343
-      AND HEX(CONVERT(CONVERT(${character} USING ${charset}) USING utf32)) = HEX(${character})`);
+      AND HEX(CONVERT(CONVERT(${character} USING ${charset}) USING utf32)) = HEX(${character})
+      AND (point > 127 OR LENGTH(CONVERT(${character} USING ${charset})) = 1)`);
   return characterRanges(rows.map(({ point }) => Number(point)));
 }
 
@@ -66,10 +70,19 @@ export async function mysqlCatalog(database: MysqlDatabase, options: Options): P
   for (const charset of new Set(columns.map((column) => column.charset))) {
     if (charset && needsRepertoire(charset)) repertoires.set(charset, await repertoire(database, charset));
   }
+  const formulas =
+    options.mode === 'upsert' && columns.some(({ isGenerated }) => isGenerated)
+      ? await database.rows(`SELECT column_name AS name, generation_expression AS formula FROM information_schema.columns
+        WHERE table_schema = ${database.literal(name.schema)} AND table_name = ${database.literal(name.name)}`)
+      : [];
   const indexes = options.mode === 'upsert' ? await database.rows(`SHOW INDEX FROM ${table} WHERE Non_unique = 0`) : [];
   return {
     name,
-    stored: columns.map((column) => ({ ...column, repertoire: repertoires.get(column.charset) })),
+    stored: columns.map((column) => ({
+      ...column,
+      repertoire: repertoires.get(column.charset),
+      formula: formulas.find((row) => row.name === column.name)?.formula || undefined,
+    })),
     keys: groupRows(indexes, 'Key_name').map((key) => key.map(({ Column_name }) => String(Column_name))),
     isPartitioned: /partitioned/i.test(status?.options ?? ''),
     takesBulkLoad: (await firstValue(database, 'SELECT @@local_infile')) === '1',

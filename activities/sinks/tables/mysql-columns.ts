@@ -11,6 +11,7 @@ import {
   NO_REPEATED_KEYS,
   secondDecimals,
   secondDecimalsInText,
+  unambiguousBits,
   VALID_JSON,
   wideDecimal,
   within,
@@ -44,6 +45,7 @@ const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', 0: '\0' };
 const NOT_NEGATIVE: Rule = { broken: (value) => `${value}::DOUBLE < 0`, reason: 'The column is unsigned.' };
 const FINITE: Rule = { broken: (value) => `NOT isfinite(${value})`, reason: 'The column holds no NaN or infinity.' };
 const UNPADDED: Rule = { broken: (value) => `suffix(${value}, ' ')`, reason: 'A char column drops trailing spaces.' };
+const BITS_AS_NUMBER = unambiguousBits('Give the column as an integer, as with flags::int in PostgreSQL.');
 
 /** The smallest type that holds every integer of this many bits. */
 export function integerType(bits: number, isUnsigned: boolean): ColumnType {
@@ -101,7 +103,8 @@ export function mysqlStoredType({ declared, charset = '', repertoire }: TableCol
   }
   switch (kind) {
     case 'bit':
-      return size === 1 ? { type: { kind: 'boolean' }, rules: [] } : integer(size, true);
+      if (size === 1) return { type: { kind: 'boolean' }, rules: [] };
+      return { ...integer(size, true), fromText: BITS_AS_NUMBER };
     case 'year': {
       const range = size === 2 ? within(1970n, 2069n) : within(1901n, 2155n);
       return {
@@ -162,6 +165,7 @@ export function shownColumn(shown: ShownColumn): TableColumn {
     takesNull: shown.Null === 'YES' || isCounter,
     hasDefault: shown.Default !== null,
     isGenerated: /\b(virtual|stored|persistent|row start|row end)\b/i.test(extra),
+    sequence: /^nextval\(((?:`(?:[^`]|``)+`\.?)+)\)$/.exec(shown.Default ?? '')?.[1],
     isInvisible: /\binvisible\b/i.test(extra),
     identifiesRow: shown.Key === 'PRI',
   };

@@ -6,11 +6,19 @@ import { codeOf, PermanentError, TransientError } from '../../../workflows/defin
 import { counted } from '../../../workflows/definition/units.js';
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
-import { type MysqlDatabase, mysqlTableStatus, openMysqlDatabase, withoutMysqlValues } from '../../databases/mysql.js';
+import {
+  ALL_ROWS,
+  type MysqlDatabase,
+  mysqlTableStatus,
+  openMysqlDatabase,
+  withoutMysqlValues,
+} from '../../databases/mysql.js';
 import { qualified } from '../../databases/names.js';
 import { mysqlServerIds } from '../../databases/server-ids.js';
+import { commitIfOpen } from '../../databases/transactions.js';
 import { digest } from '../../digest.js';
 import type { Sink } from '../sink.js';
+import { advanceMariadbSequences, missingMariadbSequenceGrants } from './mariadb-sequences.js';
 import {
   ABSENT,
   isAllowed,
@@ -24,7 +32,14 @@ import {
 import { mysqlStoredType } from './mysql-columns.js';
 import { csvFormat, loadStatement, PACKET_BYTES, tupleFormat } from './mysql-wire.js';
 import { addMysqlPartition, inDatabaseOf, unlistedMysqlValue } from './partitions.js';
-import { checkCount, countReplaced, refuseHarmfulUpdates, sameKey } from './safeguards.js';
+import {
+  checkCount,
+  countReplaced,
+  refuseHarmfulUpdates,
+  refuseRespelledKeys,
+  sameKey,
+  withDependents,
+} from './safeguards.js';
 import { transactionalSink } from './transactional.js';
 import { columnList, deliveredBytes, ROW_NUMBER, type TableLoad, type Writer } from './writer.js';
 
@@ -100,8 +115,9 @@ async function provesUnreferenced(database: MysqlDatabase, { table, delivery }: 
 async function mayCascadeElsewhere(database: MysqlDatabase, load: TableLoad, options: Options): Promise<boolean> {
   if (options.cascade || (await seesAllOf(database, ABSENT, options))) return false;
   if ((await firstValue(database, 'SELECT @@foreign_key_checks')) === '0') return false;
+  const updated = load.columns.filter(({ name }) => !load.key.includes(name));
   const isChanged = (column: string): boolean =>
-    options.mode === 'overwrite' || (!load.key.includes(column) && load.columns.some(({ name }) => name === column));
+    options.mode === 'overwrite' || updated.some(({ name }) => withDependents(name, load.delivery.table).has(column));
   if (!(await referableColumns(database, load.delivery.table.name)).some(isChanged)) return false;
   return !(await strictly(database, () => provesUnreferenced(database, load)));
 }
@@ -170,9 +186,10 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
     async missingGrants(load) {
       if (options.mode === 'overwrite' && (await mayCascadeElsewhere(database, load, options)))
         return ['REFERENCES ON *.*'];
+      const onSequences = await missingMariadbSequenceGrants(writer, load);
       const create = `CREATE TEMPORARY TABLE ${load.staging}_trial (id int PRIMARY KEY)`;
-      if (!isUpsert || (await isAllowed(database, create, options))) return [];
-      return [`CREATE TEMPORARY TABLES ON ${database.identifier(options.database)}.*`];
+      if (!isUpsert || (await isAllowed(database, create, options))) return onSequences;
+      return [...onSequences, `CREATE TEMPORARY TABLES ON ${database.identifier(options.database)}.*`];
     },
     async missingPartitionGrants(name, values) {
       const table = qualified(name, database);
@@ -235,16 +252,26 @@ function openWriter(database: MysqlDatabase, options: Options, context: Context)
           `NOT (CAST(${old} AS BINARY) <=> CAST(${fresh} AS BINARY))`;
         await refuseHarmfulUpdates(writer, load, options, differ);
         await merge(database, load);
+        await refuseRespelledKeys(writer, load, differ);
       });
       if (options.where !== undefined) await countReplaced(writer, load, options);
+      await advanceMariadbSequences(database, load);
     },
   };
   return writer;
 }
 
+function sameText(column: string, value: string, declared: string): string | undefined {
+  if (!/^((var)?char|\w*text)\b/i.test(declared)) return undefined;
+  const bytes = (text: string): string =>
+    `CAST(CONVERT(${/^char/i.test(declared) ? `RTRIM(${text})` : text} USING utf8mb4) AS BINARY)`;
+  return `${bytes(column)} = ${bytes(value)}`;
+}
+
 export function openMysql(options: Options, context: Context): Sink {
   return transactionalSink(options, context, {
     types: mysqlStoredType,
+    sameText,
     markerOptions: ' ENGINE = InnoDB',
     marks: MYSQL_MARKS,
     serverIds: mysqlServerIds,
@@ -252,9 +279,12 @@ export function openMysql(options: Options, context: Context): Sink {
     async connect(lifetime) {
       const database = await openMysqlDatabase(options, lifetime);
       await database.execute(
-        `SET NAMES utf8mb4, autocommit = 1, wait_timeout = ${SILENCE_SECONDS}, net_read_timeout = ${SILENCE_SECONDS}`,
+        `SET NAMES utf8mb4, autocommit = 1, completion_type = 0, wait_timeout = ${SILENCE_SECONDS}, net_read_timeout = ${SILENCE_SECONDS}`,
       );
       for (const sql of options.session) await database.execute(sql);
+      // Markers and marks are written by single statements, which must commit by themselves.
+      if (options.session.length > 0) await database.execute(`SET autocommit = 1, completion_type = 0, ${ALL_ROWS}`);
+      await commitIfOpen(database);
       return openWriter(database, options, context);
     },
   });

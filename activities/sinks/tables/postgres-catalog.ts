@@ -87,9 +87,10 @@ export async function postgresCatalog(session: PostgresSession, options: TargetO
       SELECT attnum, typbasetype, typtypmod, required OR typnotnull, defaulted OR typdefault IS NOT NULL
       FROM typed JOIN pg_type ON oid = type WHERE typtype = 'd')
     SELECT attnum, attname, format_type(type, modifier) AS declared, required, defaulted,
-      CASE WHEN modifier >= 0 AND (typcategory = 'A' OR format_type(type, modifier) LIKE 'interval %')
+      CASE WHEN modifier >= 0 AND (typcategory = 'A' OR format_type(type, modifier) LIKE 'interval%')
         THEN format_type(type, -1) END AS unsized,
-      row_to_json(a) ->> 'attidentity' AS identity, row_to_json(a) ->> 'attgenerated' AS generated
+      row_to_json(a) ->> 'attidentity' AS identity, row_to_json(a) ->> 'attgenerated' AS generated,
+      (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum) AS formula
     FROM typed JOIN pg_type t ON t.oid = type JOIN pg_attribute a USING (attnum)
     WHERE typtype <> 'd' AND attrelid = ${oid} ORDER BY attnum`);
   const keys = await uniqueKeys(session, oid);
@@ -108,6 +109,7 @@ export async function postgresCatalog(session: PostgresSession, options: TargetO
       takesNull: column.required === 'f',
       hasDefault: column.defaulted === 't' || Boolean(column.identity),
       isGenerated: Boolean(column.generated),
+      formula: (column.generated && column.formula) || undefined,
       identifiesRow: column.identity === 'a' || primary.includes(column.attname),
     })),
     keys: keys.map((key) => key.map(({ attname }) => String(attname))),
@@ -148,14 +150,19 @@ export interface Traits {
   readonly hasHeirs: boolean;
   /** A trigger sees each row before it is inserted, and may put it elsewhere. */
   readonly hasInsertTrigger: boolean;
+  /** A trigger or a rule, of the table or of one below it, may keep a row that a DELETE names. */
+  readonly maySkipDeletes: boolean;
 }
 
 export async function traitsOf(database: Database, table: TableName): Promise<Traits> {
   const oid = oidOf(table, database);
-  // The low bits of tgtype stand for FOR EACH ROW, BEFORE and INSERT.
+  // The low bits of tgtype stand for FOR EACH ROW, BEFORE, INSERT and DELETE.
   const [found] = await database.rows(`SELECT relkind, row_to_json(c) ->> 'relrowsecurity' AS secured,
       EXISTS (SELECT 1 FROM pg_inherits WHERE inhparent = c.oid) AS inherited,
-      EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7 AND tgenabled <> 'D') AS triggered
+      EXISTS (SELECT 1 FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 7 = 7 AND tgenabled <> 'D') AS triggered,
+      EXISTS (SELECT 1 FROM pg_trigger WHERE tgtype & 11 = 11 AND tgenabled <> 'D'
+          AND (tgrelid = ${oid} OR tgrelid IN (${descendantsOf(oid)})))
+        OR EXISTS (SELECT 1 FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '4' AND is_instead) AS skipping
     FROM pg_class c WHERE c.oid = ${oid}`);
   return {
     hasRowSecurity:
@@ -163,6 +170,7 @@ export async function traitsOf(database: Database, table: TableName): Promise<Tr
     mayHaveHeirs: found?.relkind === 'r',
     hasHeirs: found?.relkind === 'r' && found.inherited === 't',
     hasInsertTrigger: found?.triggered === 't',
+    maySkipDeletes: found?.skipping === 't',
   };
 }
 

@@ -2,6 +2,7 @@
 import { isText } from '../../../workflows/definition/column-types.js';
 import { postgresType, splitPostgresType } from '../../databases/postgres-types.js';
 import type { Rule } from '../../rows/projection.js';
+import { literal } from '../../rows/sql.js';
 import {
   atMostBytes,
   ELEMENTS_FIT_FLOAT,
@@ -11,6 +12,7 @@ import {
   NO_REPEATED_KEYS,
   secondDecimals,
   secondDecimalsInText,
+  unambiguousBits,
   VALID_JSON,
   wideDecimal,
 } from './rules.js';
@@ -27,12 +29,48 @@ const TIME_ALONE = matching(
   'Write a time such as 23:59:59, with no date or offset.',
 );
 
+/** `ignored` is taken out of the value first. */
+function lacking(pattern: string, reason: string, ignored?: string): Rule {
+  const rest = (value: string): string => (ignored ? `regexp_replace(${value}, ${literal(ignored)}, '', 'gi')` : value);
+  return { broken: (value) => `regexp_matches(${rest(value)}, ${literal(pattern)}, 'i')`, reason };
+}
+
+/** These look inside arrays and ranges too. */
+const NO_TIME = lacking(
+  '[\\sT](0*[1-9]\\d*:\\d|\\d+:[\\d:.]*[1-9])',
+  'The column holds dates, and would drop the time.',
+);
+const NO_DATE = lacking('\\d[-/]\\d+[-/]\\d', 'The column holds times of day, and would drop the date.');
+const NO_ZONE = lacking(
+  ':[\\d.]+\\s*[-+a-z]',
+  'The column has no time zone, and would drop the offset.',
+  '\\s*([ap]m|bc|ad)\\b|^\\s*\\[[-\\d:[\\]]*=',
+);
+const UNSIGNED = lacking('-', 'The column is unsigned.', '^\\s*\\[[-\\d:[\\]]*=');
+/** A fraction of a year is rounded to months, and any other to microseconds. */
+const WHOLE_UNITS = lacking(
+  '\\.\\d*[1-9]\\d*\\s*(y|dec|c|mil(s?\\b|le)|us|mic)|\\.\\d{3}0*[1-9]\\d*\\s*(ms|milli)|\\.\\d{6}0*[1-9]',
+  'An interval would round the fraction. Write it in smaller units, down to microseconds.',
+  '\\.(5|25|75)0*\\s*y',
+);
+const BITS_AS_TEXT = unambiguousBits('Give the column as text, as with LPAD(BIN(flags), 8, 0) in MySQL.');
+
+function temporalRules(name: string, digits: number): Rule[] {
+  const decimals = secondDecimalsInText(digits);
+  if (name === 'time without time zone') return [TIME_ALONE, decimals];
+  if (name.startsWith('date')) return [NO_TIME];
+  if (name.startsWith('interval')) return [decimals, WHOLE_UNITS];
+  const isLocal = /without|^ts(multi)?range/.test(name);
+  return [decimals, ...(isLocal ? [NO_ZONE] : []), ...(name.startsWith('time ') ? [NO_DATE] : [])];
+}
+
 /** The catalog's own types, which cut text short without a word. */
 const TRUNCATING: readonly string[] = ['name', '"char"', 'name[]', '"char"[]'];
 
 function textRules(name: string, [size, scale = 0]: readonly number[]): Rule[] {
-  if (name === 'time without time zone') return [TIME_ALONE, secondDecimalsInText(size ?? 6)];
-  if (/^(time with|timestamp with|interval|ts(tz)?(multi)?range)/.test(name)) return [secondDecimalsInText(size ?? 6)];
+  if (/^(time with|timestamp with|interval\b|date\[|(date|ts|tstz)(multi)?range\b)/.test(name))
+    return temporalRules(name, size ?? 6);
+  if (/^(oid|xid8?|cid)(\[\])?$/.test(name)) return [UNSIGNED];
   if (name === 'json') return [VALID_JSON];
   if (name === 'jsonb') return [VALID_JSON, NO_REPEATED_KEYS];
   if (name === 'real[]') return [ELEMENTS_FIT_FLOAT];
@@ -57,6 +95,7 @@ export function postgresStoredType({ declared, charset, repertoire }: TableColum
     const length = charset === 'SQL_ASCII' ? atMostBytes('strlen', size) : [];
     return { type: { kind: 'varchar', length: size }, rules: [...characters, ...length] };
   }
+  if (/^bit( varying)?$/.test(name)) return { type, rules: textRules(name, sizes), fromOthers: BITS_AS_TEXT };
   if (isText(type)) return { type, rules: [...characters, ...textRules(name, sizes)] };
   if (type.kind === 'date') return { type, rules: [FOUR_DIGIT_YEAR] };
   return { type, rules: name.startsWith('timestamp') ? [FOUR_DIGIT_YEAR, ...secondDecimals(size ?? 6)] : [] };

@@ -15,17 +15,22 @@ interface Sequence {
   readonly isDefault: boolean;
 }
 
+/** A partition shares the sequences of the tables above it. */
 async function sequencesOf(database: Database, { delivery, columns }: TableLoad): Promise<Sequence[]> {
   const oid = oidOf(delivery.table.name, database);
-  const rows = await database.rows(`SELECT s.oid::regclass AS name, attname, is_default FROM (
-      SELECT objid AS sequence, refobjsubid AS number, false AS is_default FROM pg_depend
-      WHERE classid = 'pg_class'::regclass AND refobjid = ${oid} AND deptype = 'i'
+  const rows = await database.rows(`WITH RECURSIVE line (member) AS (
+      SELECT ${oid} UNION SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = member
+        JOIN pg_class parent ON parent.oid = inhparent AND relkind = 'p')
+    SELECT s.oid::regclass AS name, attname, bool_or(is_default) AS is_default FROM (
+      SELECT objid AS sequence, refobjid AS owner, refobjsubid AS number, false AS is_default FROM pg_depend
+      WHERE classid = 'pg_class'::regclass AND refobjid IN (SELECT member FROM line) AND deptype = 'i'
       UNION
-      SELECT refobjid, adnum, true FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
-      WHERE adrelid = ${oid} AND pg_get_expr(adbin, adrelid) ~ '^[(]?nextval[(].*::regclass[)]([)]::[a-z]+)?$') AS used
+      SELECT refobjid, adrelid, adnum, adrelid = ${oid} FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid
+      WHERE adrelid IN (SELECT member FROM line) AND pg_get_expr(adbin, adrelid) ~ '^[(]?nextval[(].*::regclass[)]([)]::[a-z]+)?$') AS used
     JOIN pg_class s ON s.oid = sequence AND relkind = 'S'
-    JOIN pg_attribute ON attrelid = ${oid} AND attnum = number
-    JOIN pg_type t ON t.oid = atttypid AND typcategory = 'N'`);
+    JOIN pg_attribute ON attrelid = owner AND attnum = number
+    JOIN pg_type t ON t.oid = atttypid AND typcategory = 'N'
+    GROUP BY s.oid, attname ORDER BY s.oid`);
   return rows.map(({ name, attname, is_default }) => ({
     name: String(name),
     column: String(attname),
@@ -68,7 +73,7 @@ export async function advanceSequences(database: Database, load: TableLoad, rows
     );
     if (furthest === undefined) continue;
     // Between another load's reading of the sequence and its setval, this one's would be undone.
-    await lockInTransaction(database, ['loadline sequences', load.table]);
+    await lockInTransaction(database, ['loadline sequences', name]);
     const distance = `((${furthest})::numeric - last_value)`;
     await database.execute(`SELECT setval(${sequence}, (last_value + div(${distance}, ${stride}) * (${stride}))::bigint)
       FROM ${name} WHERE ${distance} / (${stride}) >= CASE WHEN is_called THEN 1 ELSE 0 END`);

@@ -4,6 +4,7 @@ import { codeOf, messageOf, PermanentError } from '../../../workflows/definition
 import { type Database, firstValue, KEEP_ALIVE_MS } from '../../databases/database.js';
 import type { TableName } from '../../databases/names.js';
 import type { PostgresDatabase } from '../../databases/postgres.js';
+import { commitIfOpen } from '../../databases/transactions.js';
 import type { Writer } from './writer.js';
 
 /** These make the server end the transaction of a worker that has vanished, even if no retry comes. */
@@ -134,8 +135,10 @@ export async function openPostgresSession(
   }
 
   if (!isPooled) for (const sql of setUp) await database.execute(sql);
+  await commitIfOpen(database);
   return {
     isPooled,
+    hasOpenTransaction: () => database.hasOpenTransaction?.() === true,
     identifier: database.identifier,
     literal: database.literal,
     transaction,

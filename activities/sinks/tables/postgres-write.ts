@@ -9,7 +9,7 @@ import { descendantsOf, oidOf, type Traits, traitsOf, uniqueKeys } from './postg
 import { lockLoadedRows } from './postgres-locks.js';
 import { advanceSequences } from './postgres-sequences.js';
 import type { PostgresSession } from './postgres-session.js';
-import { checkCount, countReplaced, refuseHarmfulUpdates, sameKey } from './safeguards.js';
+import { checkCount, countReplaced, refuseHarmfulUpdates, refuseRespelledKeys, sameKey } from './safeguards.js';
 import { columnList, deliveredBytes, ROW_NUMBER, type Table, type TableLoad, type Writer } from './writer.js';
 
 type Options = TargetOptions<'postgres'>;
@@ -25,16 +25,16 @@ export const needsStaging = ({ key, columns }: TableLoad, { hasRowSecurity }: Tr
   key.length > 0 || hasRowSecurity || columns.some(({ stagedAs }) => stagedAs);
 
 export async function checkPostgresOverwrite(session: PostgresSession, table: Table, options: Options): Promise<void> {
-  const { hasHeirs, hasInsertTrigger, hasRowSecurity } = await traitsOf(session, table.name);
+  const { hasHeirs, hasInsertTrigger, hasRowSecurity, maySkipDeletes } = await traitsOf(session, table.name);
   if (hasHeirs && hasInsertTrigger && !options.cascade) throw routedOverwrite(options);
-  if (!hasRowSecurity) return;
+  if (!hasRowSecurity && !maySkipDeletes) return;
   const name = qualified(table.name, session);
   if (!(await session.permits(`SELECT count(*) FROM ${name}`))) {
     throw new PermanentError(
-      `Under row security an overwrite counts what it replaced. Have this run: GRANT SELECT ON ${name} TO ${options.user}`,
+      `Under ${hasRowSecurity ? 'row security' : 'a trigger or rule on DELETE'} an overwrite counts what it replaced. Have this run: GRANT SELECT ON ${name} TO ${options.user}`,
     );
   }
-  if (table.replaced !== undefined) return;
+  if (!hasRowSecurity || table.replaced !== undefined) return;
   // A policy that holds rows back shows in the plan as a condition.
   if (/(Filter|Cond)":/.test((await firstValue(session, `EXPLAIN (FORMAT json) DELETE FROM ${name}`)) ?? '')) {
     throw new PermanentError(
@@ -69,13 +69,47 @@ async function narrow(session: PostgresSession, { staging, columns }: TableLoad)
   }
 }
 
+const differ = (old: string, fresh: string): string =>
+  `${old}::text COLLATE "C" IS DISTINCT FROM ${fresh}::text COLLATE "C"`;
+
 /** Of staged rows that share a key, the last wins. */
-async function merge(writer: PostgresWriter, load: TableLoad, own: string, options: Options): Promise<void> {
-  const { delivery, table, staging, columns, key } = load;
-  const differ = (old: string, fresh: string): string => `${old}::text IS DISTINCT FROM ${fresh}::text`;
+function latestRows({ staging, columns, key }: TableLoad, writer: Writer): string {
+  const keyNames = key.map(writer.identifier).join(', ');
+  return `SELECT DISTINCT ON (${keyNames}) ${columnList(columns, writer)} FROM ${staging} ORDER BY ${keyNames}, ${ROW_NUMBER} DESC`;
+}
+
+/** A trigger may skip a row. That is harmless only if the row is already as the input has it. */
+async function refuseSkippedRows(writer: Writer, load: TableLoad, merged: number): Promise<void> {
+  if (merged === load.delivery.rows) return;
+  const latest = `(${latestRows(load, writer)}) s`;
+  if (merged === Number(await firstValue(writer, `SELECT count(*) FROM ${latest}`))) return;
+  const differences = load.columns
+    .map(({ name }) => writer.identifier(name))
+    .map((name) => differ(`t.${name}`, `s.${name}`));
+  const sql = `SELECT count(*) FROM ${latest} WHERE NOT EXISTS (SELECT FROM ${load.table} t
+    WHERE ${sameKey(load.key, writer, 't', 's')} AND NOT (${differences.join(' OR ')}))`;
+  const skipped = Number(await firstValue(writer, sql));
+  if (skipped === 0) return;
+  throw new PermanentError(
+    `The server skipped ${counted(skipped, 'row')} of the upsert. Look for a trigger or a policy that drops inserts or updates`,
+  );
+}
+
+async function deleteReplaced(writer: Writer, rows: string, { maySkipDeletes }: Traits): Promise<void> {
+  await writer.execute(`DELETE FROM ${rows}`);
+  const kept = maySkipDeletes ? Number(await firstValue(writer, `SELECT count(*) FROM ${rows}`)) : 0;
+  if (kept === 0) return;
+  throw new PermanentError(
+    `A trigger or a rule on DELETE kept ${counted(kept, 'row')} that the overwrite replaces. Let it delete them, or use mode: upsert`,
+  );
+}
+
+/** Gives the number of rows that the server inserted or updated. */
+async function merge(writer: PostgresWriter, load: TableLoad, own: string, options: Options): Promise<number> {
+  const { delivery, table, columns, key } = load;
   await refuseHarmfulUpdates(writer, { ...load, table: own }, options, differ);
   const [names, keyNames] = [columnList(columns, writer), key.map(writer.identifier).join(', ')];
-  const latest = `SELECT DISTINCT ON (${keyNames}) ${names} FROM ${staging} ORDER BY ${keyNames}, ${ROW_NUMBER} DESC`;
+  const latest = latestRows(load, writer);
   const insert = `INSERT INTO ${table} (${names}) OVERRIDING SYSTEM VALUE`;
   const updates = columns
     .filter(({ name, identifiesRow }) => !key.includes(name) && !identifiesRow)
@@ -86,15 +120,13 @@ async function merge(writer: PostgresWriter, load: TableLoad, own: string, optio
   );
   if (!isDeferrable) {
     const action = updates ? `UPDATE SET ${updates}` : 'NOTHING';
-    return writer.execute(`${insert} ${latest} ON CONFLICT (${keyNames}) DO ${action}`);
+    return writer.change(`${insert} ${latest} ON CONFLICT (${keyNames}) DO ${action}`);
   }
   // ON CONFLICT cannot use a deferrable key.
   const [incoming, matches] = [`(${latest}) excluded`, sameKey(key, writer, 't', 'excluded')];
-  if (updates) {
-    const found = Number(await firstValue(writer, `SELECT count(*) FROM ${own} t JOIN ${incoming} ON ${matches}`));
-    checkCount(found, await writer.change(`UPDATE ${own} t SET ${updates} FROM ${incoming} WHERE ${matches}`));
-  }
-  await writer.execute(`${insert} SELECT * FROM ${incoming} WHERE NOT EXISTS (SELECT FROM ${own} t WHERE ${matches})`);
+  const updated = updates ? await writer.change(`UPDATE ${own} t SET ${updates} FROM ${incoming} WHERE ${matches}`) : 0;
+  const absent = `NOT EXISTS (SELECT FROM ${own} t WHERE ${matches})`;
+  return updated + (await writer.change(`${insert} SELECT * FROM ${incoming} WHERE ${absent}`));
 }
 
 export async function writePostgres(
@@ -125,12 +157,12 @@ export async function writePostgres(
     await stage(writer, load);
     checkCount(delivery.rows, await writer.copy(copy, deliveredBytes(delivery, context)));
     await narrow(writer, load);
-    if (mode === 'upsert') return merge(writer, load, own, options).then(() => delivery.rows);
+    if (mode === 'upsert') return merge(writer, load, own, options);
     return writer.change(`INSERT INTO ${table} (${names}) OVERRIDING SYSTEM VALUE SELECT ${names} FROM ${staging}`);
   }
 
   if (mode === 'overwrite')
-    await writer.execute(`DELETE FROM ${replaceable} WHERE ${delivery.table.replaced ?? 'true'}`);
+    await deleteReplaced(writer, `${replaceable} WHERE ${delivery.table.replaced ?? 'true'}`, traits);
   if (delivery.rows > 0) {
     const earlier = await insertedIntoHeirs();
     const inserted = await insert();
@@ -141,8 +173,13 @@ export async function writePostgres(
         `A trigger routes the rows of ${options.table} to tables that inherit from it, where an upsert cannot find them. Upsert into one of those, or use overwrite`,
       );
     }
-    // A trigger may also copy each row to an heir, and let it through.
-    if (inserted !== delivery.rows) checkCount(delivery.rows, inserted + routed);
+    if (mode === 'upsert') {
+      await refuseRespelledKeys(writer, { ...load, table: own }, differ);
+      await refuseSkippedRows(writer, { ...load, table: own }, inserted);
+    } else if (inserted !== delivery.rows) {
+      // A trigger may also copy each row to an heir, and let it through.
+      checkCount(delivery.rows, inserted + routed);
+    }
   }
   if (mode === 'overwrite' && (where !== undefined || traits.hasRowSecurity)) {
     const inside = await countReplaced(writer, { ...load, table: replaceable }, options);

@@ -68,10 +68,16 @@ function openWriter(session: PostgresSession, options: Options, context: Context
   return writer;
 }
 
+function sameText(column: string, value: string, declared: string): string | undefined {
+  if (/(^|\.)citext$/.test(declared)) return `${column}::text COLLATE "C" = ${value}`;
+  return /^(text|character)[^[]*$/.test(declared) ? `${column} COLLATE "C" = ${value}` : undefined;
+}
+
 export function openPostgres(options: Options, context: Context): Sink {
   return transactionalSink(options, context, {
     defaultSchema: 'public',
     types: postgresStoredType,
+    sameText,
     hasLanes: true,
     markerOptions: '',
     marks: { text: 'text', options: '', unlimited: '' },

@@ -34,12 +34,20 @@ const significantDigits = (number: string): string => `trim(regexp_replace(${num
 
 /** MySQL's json keeps a number as a 64-bit integer or as a double, and rounds any other without a warning. */
 export const JSON_NUMBERS_FIT: Rule = {
-  broken: (value) => `regexp_matches(${value}, '[\\d.]{16}') AND len(list_filter(
-    regexp_extract_all(regexp_replace(${value}, ${JSON_STRING}, '0', 'g'), '-?[\\d.]{16,}([eE][+-]?\\d+)?'),
+  broken: (value) => `regexp_matches(${value}, '[\\d.]{16}|[eE][+-]?\\d{3}') AND len(list_filter(
+    regexp_extract_all(regexp_replace(${value}, ${JSON_STRING}, '0', 'g'), '-?[\\d.]{16,}([eE][+-]?\\d+)?|-?[\\d.]+[eE][+-]?\\d{3,}'),
     lambda number: (regexp_matches(number, '[.eE]') OR (TRY_CAST(number AS BIGINT) IS NULL AND TRY_CAST(number AS UBIGINT) IS NULL))
-      AND ${significantDigits('number')} <> ${significantDigits('TRY_CAST(number AS DOUBLE)::VARCHAR')})) > 0`,
+      AND ${significantDigits('number')} IS DISTINCT FROM ${significantDigits('TRY_CAST(number AS DOUBLE)::VARCHAR')})) > 0`,
   reason: "MySQL's json would round a number in the document. Use a text column, or quote the number.",
 };
+
+/** MySQL's bits travel as a number and PostgreSQL's as digits, so `10` could be ten or two. */
+export function unambiguousBits(remedy: string): Rule {
+  return {
+    broken: (value) => `regexp_full_match(${value}::VARCHAR, '1[01]+')`,
+    reason: `The value could be a decimal number or a string of bits. ${remedy}`,
+  };
+}
 
 /** The bounds are SQL; `range` says them for people. */
 export function within(low: string | bigint, high: string | bigint, range: string = `${low} to ${high}`): Rule {

@@ -1,5 +1,5 @@
 /** What keeps a load from losing rows, or from changing more than it was asked to. */
-import type { Column } from '../../../workflows/definition/column-types.js';
+import { type Column, isText } from '../../../workflows/definition/column-types.js';
 import { PermanentError } from '../../../workflows/definition/errors.js';
 import { counted, formatCount } from '../../../workflows/definition/units.js';
 import { firstValue } from '../../databases/database.js';
@@ -62,28 +62,64 @@ export async function refuseHarmfulOverwrite(writer: Writer, table: Table, optio
 export const sameKey = (key: readonly string[], { identifier }: Quoting, old: string, fresh: string): string =>
   key.map((name) => `${old}.${identifier(name)} = ${fresh}.${identifier(name)}`).join(' AND ');
 
-/**
- * Refuses staged rows that would change a column which identifies a row, or which a foreign key would pass on.
- * `differ` gives SQL that is true unless two values are the very same.
- */
+/** It errs towards yes: only a name that is one plain word can be looked for. */
+const mentions = (formula: string, name: string): boolean =>
+  /\W/.test(name) || formula.toLowerCase().split(/\W+/).includes(name.toLowerCase());
+
+/** The column, and the generated ones that may change with it. One whose formula is hidden counts among them. */
+export function withDependents(name: string, { stored }: Catalog): Set<string> {
+  const names = new Set([name]);
+  for (const source of names) {
+    for (const { name: other, isGenerated, formula } of stored) {
+      if (isGenerated && (formula === undefined || mentions(formula, source))) names.add(other);
+    }
+  }
+  return names;
+}
+
+/** SQL that is true unless two values are the very same. */
+type Differ = (old: string, fresh: string) => string;
+
+async function countDiffering(
+  writer: Writer,
+  { table, staging, key }: TableLoad,
+  name: string,
+  differ: Differ,
+): Promise<number> {
+  const column = writer.identifier(name);
+  const sql = `SELECT count(*) FROM ${staging} s JOIN ${table} t ON ${sameKey(key, writer, 't', 's')}
+    WHERE ${differ(`t.${column}`, `s.${column}`)}`;
+  return Number(await firstValue(writer, sql));
+}
+
+/** Call it after the merge. A collation may take `résumé` for `resume`, and the row would get one's key and the other's values. */
+export async function refuseRespelledKeys(writer: Writer, load: TableLoad, differ: Differ): Promise<void> {
+  for (const { name, type, declared } of load.columns) {
+    if (!load.key.includes(name) || !isText(type) || /^(numeric|interval)/.test(declared)) continue;
+    const respelled = await countDiffering(writer, load, name, differ);
+    if (respelled === 0) continue;
+    throw new PermanentError(
+      `In ${counted(respelled, 'row')}, the table takes ${name} for a key that is spelled otherwise, in case, accents or trailing spaces. Spell each key one way, or give the column a binary collation`,
+    );
+  }
+}
+
+/** Refuses staged rows that would change a column which identifies a row, or which a foreign key would pass on. */
 export async function refuseHarmfulUpdates(
   writer: Writer,
-  { delivery, table, staging, columns, key }: TableLoad,
+  load: TableLoad,
   options: WriterOptions,
-  differ: (old: string, fresh: string) => string,
+  differ: Differ,
 ): Promise<void> {
+  const { delivery, columns, key } = load;
   const references = options.cascade ? [] : await writer.references(delivery.table.name);
   for (const { name, identifiesRow } of columns.filter((column) => !key.includes(column.name))) {
-    const reference = references.find((other) => other.actsOnUpdate && other.columns.includes(name));
+    const changing = withDependents(name, delivery.table);
+    const reference = references.find((other) => other.actsOnUpdate && other.columns.some((own) => changing.has(own)));
     if (!identifiesRow && !reference) continue;
-    const column = writer.identifier(name);
-    const changed = await firstValue(
-      writer,
-      `SELECT count(*) FROM ${staging} s JOIN ${table} t ON ${sameKey(key, writer, 't', 's')}
-        WHERE ${differ(`t.${column}`, `s.${column}`)}`,
-    );
-    if (changed === '0') continue;
-    const change = `The upsert would change ${name} in ${counted(Number(changed), 'row')} that it finds by ${key.join(', ')}`;
+    const changed = await countDiffering(writer, load, name, differ);
+    if (changed === 0) continue;
+    const change = `The upsert would change ${name} in ${counted(changed, 'row')} that it finds by ${key.join(', ')}`;
     throw new PermanentError(
       reference && !identifiesRow
         ? `${change}, and ${reference.description}. ${reference.remedy}. ${ALLOW_CASCADE}`

@@ -33,6 +33,10 @@ export interface TableColumn {
   readonly takesNull: boolean;
   readonly hasDefault: boolean;
   readonly isGenerated: boolean;
+  /** The SQL that computes a generated column. */
+  readonly formula?: string | undefined;
+  /** The MariaDB sequence that gives its default, as SQL. */
+  readonly sequence?: string | undefined;
   /** `SELECT *` and an INSERT without column names leave it out. */
   readonly isInvisible?: boolean | undefined;
   /** It is part of the primary key, or always takes its value from a counter. */
@@ -42,6 +46,9 @@ export interface TableColumn {
 export interface StoredType {
   readonly type: ColumnType;
   readonly rules: readonly Rule[];
+  /** More rules, for input that is text, and for input that is not. */
+  readonly fromText?: Rule;
+  readonly fromOthers?: Rule;
 }
 
 /** Gives undefined for a type that Loadline cannot carry. */
@@ -131,7 +138,10 @@ export function writtenColumns(
       `The input lacks ${missing.map(({ name }) => name).join(', ')}, for which ${table} has no default. Add it in a sql transform.`,
     );
   }
-  return written;
+  return written.map((column) => {
+    const rule = types(column)?.[column.from && isText(column.from.type) ? 'fromText' : 'fromOthers'];
+    return rule ? { ...column, rules: [...(column.rules ?? []), rule] } : column;
+  });
 }
 
 const INEXACT_KEYS: readonly string[] = ['float', 'double', 'binary', 'timestamptz'];
@@ -169,13 +179,19 @@ export async function partitionValues(
   return values;
 }
 
-/** The condition on the rows that an overwrite replaces; undefined for all of them. */
+/**
+ * The condition on the rows that an overwrite replaces; undefined for all of them. A collation may take `EU` for `eu`, so
+ * `exactly` narrows each comparison. The plain one stays, since only that can use an index.
+ */
 export function replacedRows(
   partition: readonly PartitionValue[],
   { where }: TableOptions,
   quoting: Quoting,
+  exactly?: (value: PartitionValue) => string | undefined,
 ): string | undefined {
-  const conditions = partition.map(({ column, sql }) => `${quoting.identifier(column)} = ${sql}`);
+  const conditions = partition.flatMap((value) =>
+    [`${quoting.identifier(value.column)} = ${value.sql}`, exactly?.(value) ?? []].flat(),
+  );
   return [...(where === undefined ? [] : [enclosed(where)]), ...conditions].join(' AND ') || undefined;
 }
 

@@ -17,6 +17,7 @@ import { ensureMarkerTable, Marker } from './markers.js';
 import { NOT_NULL } from './rules.js';
 import { refuseHarmfulOverwrite, upsertKey } from './safeguards.js';
 import {
+  type PartitionValue,
   partitionValues,
   refuseWholeOverwrite,
   replacedRows,
@@ -79,7 +80,13 @@ class TransactionalSink implements Sink<Table, string> {
       const columns = explainingHiddenColumns(catalog, () => typedColumns(catalog.stored, options, this.dialect.types));
       if (options.mode === 'upsert') upsertKey(catalog, options.columns ? columns : catalog.stored, options);
       const partition = await partitionValues(columns, options, writer, this.context);
-      const table = { ...catalog, columns, partition, replaced: replacedRows(partition, options, writer) };
+      const exactly = ({ column, sql }: PartitionValue): string | undefined =>
+        this.dialect.sameText(
+          writer.identifier(column),
+          sql,
+          catalog.stored.find(({ name }) => name === column)?.declared ?? '',
+        );
+      const table = { ...catalog, columns, partition, replaced: replacedRows(partition, options, writer, exactly) };
       refuseMissingGrants(await missingTableGrants(writer, table, [], options), options.user);
       if (options.where !== undefined) {
         await writer.execute(`SELECT 1 FROM ${qualified(table.name, writer)} WHERE ${table.replaced} LIMIT 0`);
@@ -201,6 +208,7 @@ class TransactionalSink implements Sink<Table, string> {
 
   #hookSession(writer: Writer, table: Table, inTurn: (work: () => Promise<void>) => Promise<void>): Session {
     return {
+      hasOpenTransaction: () => writer.hasOpenTransaction?.() === true,
       execute: (sql) =>
         inTurn(async () => {
           await writer.reserve(table.name);

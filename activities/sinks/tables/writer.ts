@@ -106,6 +106,8 @@ export interface Writer extends Database {
 export interface TableDialect {
   readonly defaultSchema?: string;
   readonly types: TypeMap;
+  /** SQL that compares a text column letter for letter, whatever its collation; undefined for any other type. */
+  sameText(column: string, value: string, declared: string): string | undefined;
   /** Loads into different partitions can run at once without blocking each other. */
   readonly hasLanes?: boolean;
   /** What follows the columns in the marker table's CREATE TABLE. */

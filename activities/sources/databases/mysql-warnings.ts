@@ -20,13 +20,13 @@ const ALTERATIONS: Readonly<Record<string, string>> = {
 
 function alterationOf({ Code, Message }: TextRow): string | undefined {
   // Comparing text with a number gives the same code, and alters nothing.
-  if (Code === TRUNCATED && !/^Truncated incorrect (INTEGER|time) /.test(Message ?? '')) return undefined;
+  if (Code === TRUNCATED && !/^Truncated incorrect (INTEGER|time|seconds) /.test(Message ?? '')) return undefined;
   return ALTERATIONS[String(Code)];
 }
 
 /** Lifts the limit that a session may lift, and keeps harmless warnings from crowding the others out of the list. */
 export async function prepareForWarnings(database: MysqlDatabase): Promise<void> {
-  await database.execute(`SET group_concat_max_len = GREATEST(@@group_concat_max_len, ${2 ** 30}), sql_notes = 0,
+  await database.execute(`SET group_concat_max_len = ${2 ** 30}, sql_notes = 0,
     sql_mode = REPLACE(REPLACE(@@sql_mode, 'ERROR_FOR_DIVISION_BY_ZERO', SPACE(0)), 'TRADITIONAL', SPACE(0))`);
   // From MySQL 8.0.27 this takes a privilege.
   await setIfPossible(database.connection, 'max_error_count = 65535').catch(database.fail);

@@ -2,7 +2,13 @@ import type { Connection } from 'mysql2/promise';
 import type { TargetOptions } from '../../../../workflows/definition/connectors/index.js';
 import { messageOf, PermanentError, TransientError } from '../../../../workflows/definition/errors.js';
 import type { Context } from '../../../context.js';
-import { classifyMysqlError, connectMysql, driverState, mysqlIdentifier } from '../../../databases/mysql.js';
+import {
+  classifyMysqlError,
+  connectMysql,
+  driverState,
+  isInTransaction,
+  mysqlIdentifier,
+} from '../../../databases/mysql.js';
 import { parseTableName, qualified } from '../../../databases/names.js';
 import { digest } from '../../../digest.js';
 import { type ShownColumn, shownColumn } from '../mysql-columns.js';
@@ -66,6 +72,10 @@ export class Cluster {
 
   async execute(sql: string): Promise<void> {
     await this.run(sql);
+  }
+
+  hasOpenTransaction(): boolean {
+    return isInTransaction(this.connection);
   }
 
   /** `from` is all that follows FROM. */

@@ -19,12 +19,6 @@ export function mysqlTargetTests(servers: Servers) {
     expect(await servers.lines(table)).toEqual(['2|4', '3|1']);
   });
 
-  test('an upsert keeps the spelling of a key that the collation takes for the same', async () => {
-    const table = await servers.table('mysql', '(id varchar(9) PRIMARY KEY, v int)', "VALUES ('a', 1)");
-    await load('id,v\nA,2\n', { ...table, mode: 'upsert' });
-    expect(await servers.lines(table)).toEqual(['a|2']);
-  });
-
   test('a cascade stops an overwrite, whether or not the account can see it', async () => {
     const parent = await servers.table('mysql', '(id int PRIMARY KEY)', 'VALUES (1)');
     const key = `FOREIGN KEY (id) REFERENCES ${parent.table} (id) ON DELETE CASCADE`;
@@ -114,6 +108,7 @@ export function mysqlTargetTests(servers: Servers) {
       'json',
       '[1.5]',
       '[0.10000000000000000001]',
+      '[1e-400]',
       '[123456789012345678901234567890]',
       '"{""a"":1,""a"":2}"',
     ];
@@ -123,6 +118,7 @@ export function mysqlTargetTests(servers: Servers) {
       ['int(4) unsigned zerofill', '1234', '-1'],
       ['varchar(5) CHARACTER SET gbk', '汉', '😀', '한'],
       ['varchar(5) CHARACTER SET cp932', '漢', '¥'],
+      ['varchar(5) CHARACTER SET sjis', '漢', '\\'],
       ['varchar(2)', 'a ', 'ab '],
       ["enum('2','1')", '1', '0'],
       ["set('4','1')", '1', '3'],

@@ -1,6 +1,7 @@
 import { describe } from 'vitest';
 import type { Servers } from '../../../support/databases.js';
 import { arbitrationTests } from './arbitration.js';
+import { exactnessTests } from './exactness.js';
 import { grantTests } from './grants.js';
 import { modeTests } from './modes.js';
 import { mysqlTargetTests } from './mysql-targets.js';
@@ -11,6 +12,7 @@ import { witnessTests } from './witness.js';
 export function writingTests(servers: Servers) {
   describe.each(servers.types)('%s', (type) => {
     modeTests(servers, type);
+    describe('exactness', () => exactnessTests(servers, type));
     grantTests(servers, type);
     arbitrationTests(servers, type);
     witnessTests(servers, type);
