@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import type { DatabaseType, Servers } from '../../../support/databases.js';
 import { testFolder } from '../../../support/folder.js';
 import { loadDirectly } from '../../../support/steps.js';
+import { accountWith } from '../../sources/databases/support.js';
 import { begin, load } from './loading.js';
 
 const SKIP = 'RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN NULL; END$$';
@@ -78,8 +79,13 @@ export function exactnessTests(servers: Servers, type: DatabaseType) {
     test("moves a default's sequence past the loaded ids, in its stride and never back", async () => {
       await sql('CREATE SEQUENCE tens START 10 INCREMENT 10');
       const to = await table('(id int PRIMARY KEY DEFAULT nextval(tens), v int)');
+      await load('v\n1\n', await table('(v int)'));
+      const account = await accountWith(servers, type, `INSERT ON ${to.table}`);
+      await sql(`GRANT SELECT, INSERT, DELETE ON loadline_deliveries TO ${account.user}`);
+      const refusal = await load('id\n35\n', { ...to, ...account }).catch((error) => error.message);
+      await sql(/GRANT SELECT, INSERT ON .*tens.*/.exec(refusal)?.[0] ?? refusal);
       for (const id of [35, 7]) {
-        await load(`id\n${id}\n`, to);
+        await load(`id\n${id}\n`, { ...to, ...account });
         await sql(`INSERT INTO ${to.table} (v) VALUES (1)`);
       }
       expect(await servers.lines(to, 'id')).toEqual(['7', '35', '40', '50']);

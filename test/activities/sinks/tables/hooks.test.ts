@@ -1,5 +1,5 @@
 /** `before` and `after` as a user meets them: through runs, `retry` and `resolve`. */
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { freshId } from '../../../../activities/digest.js';
 import { useGbase } from '../../../doubles/gbase/use.js';
 import { useDatabases } from '../../../support/databases.js';
@@ -8,6 +8,16 @@ import { useDeployment } from '../../../support/library.js';
 const deployment = useDeployment();
 const servers = useDatabases();
 const { gbase } = useGbase();
+
+test('a sql step is committed on a server that has autocommit off', async () => {
+  const to = await servers.table('mysql', '(id int)');
+  await servers.mysql.sql('SET GLOBAL autocommit = 0');
+  onTestFinished(async () => void (await servers.mysql.sql('SET GLOBAL autocommit = 1')));
+  const connection = { type: 'mysql', ...servers.mysql.options };
+  const job = { name: 'uncommitted', connection, sql: `INSERT INTO ${to.table} VALUES (1)` };
+  const { status } = await deployment.loadline.run(await deployment.project.write('uncommitted.yaml', job));
+  expect([status, await servers.lines(to)]).toEqual(['completed', ['1']]);
+});
 
 describe.each(['mysql', 'postgres', 'gbase'] as const)('%s', (type) => {
   const server = () => (type === 'gbase' ? gbase : servers[type]);
