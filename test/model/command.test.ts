@@ -9,9 +9,9 @@ import { commandDriver } from './command/driver.js';
 import { Home } from './command/home.js';
 import { createShards } from './command/sources.js';
 import { play } from './play.js';
-import { sequences } from './sequences.js';
+import { type Action, sequences } from './sequences.js';
 
-const COUNT = Number(process.env.LOADLINE_MODEL_COMMAND ?? 4);
+const COUNT = Number(process.env.LOADLINE_MODEL_COMMAND ?? 3);
 
 const servers = useDatabases();
 const doris = useService(() => startDoris());
@@ -25,4 +25,21 @@ test(`${COUNT} sequences end right through the real command`, { timeout: COUNT *
     play(sequence, await commandDriver(sequence.setting, { servers, doris: doris(), homes }), `j${freshId()}`, tally),
   );
   expect(failures.length, failures[0]).toBe(0);
+});
+
+test('a cursor outlasts a kill, an open transaction and a reset', async () => {
+  const undated = { isDated: false, isPartitioned: false, isScheduled: false };
+  const setting = { source: 'cursor', database: 'mysql', target: 'postgres', mode: 'append', ...undated } as const;
+  const run: Action = { do: 'run', day: undefined, insists: false };
+  const write: Action = { do: 'write', day: 2, shard: 0, inOpenTransaction: true };
+  const actions: Action[] = [
+    { do: 'kill', day: undefined, at: 0.5 },
+    write,
+    run,
+    { do: 'reset', back: 0, at: 0.5 },
+    run,
+  ];
+  const [driver, tally] = [await commandDriver(setting, { servers, doris: doris(), homes }), {}];
+  await play({ setting, actions }, driver, `j${freshId()}`, tally);
+  expect(tally).toMatchObject({ killed: 1, done: 3 });
 });
