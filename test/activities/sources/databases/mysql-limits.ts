@@ -26,7 +26,7 @@ export function mysqlLimitTests(servers: Servers) {
     const from = `FROM ${series('mysql', 2000)}`;
     expect((await read(query(`SELECT seq / 0 AS a, BINARY 'a' AS b, 'x' = 1 AS c ${from} LIMIT 3`))).written).toBe(3);
     expect((await read(query(`SELECT seq / 0 AS a ${from}`))).written).toBe(2000);
-    const crowded = query(`SELECT concat(seq, 'x') = 1 AS a FROM ${series('mysql', 70_000)}`);
+    const crowded = query(`SELECT concat(seq, 'x') = 1 AS a, ln(-seq) AS b FROM ${series('mysql', 70_000)}`);
     await expect(read(crowded)).rejects.toThrow(/does not list/);
   });
 
