@@ -20,6 +20,10 @@ import { type Documents, unlessRefused } from './documents.js';
 const CHECKPOINT_BYTES = 2 ** 18;
 const ARCHIVE = '.archive';
 
+/** An archive is named after its content, so the activities of a load share one reading of it. */
+const archivesRead = new Map<string, Receipt[]>();
+const ARCHIVES_KEPT = 100;
+
 /** What a document's name tells. */
 export interface Entry {
   readonly name: string;
@@ -139,8 +143,12 @@ export class Book {
   }
 
   async #readArchive(name: string): Promise<Receipt[]> {
-    const receipts = await this.documents.get<Receipt[]>(this.name, name);
-    if (receipts) return receipts;
+    const receipts = archivesRead.get(name) ?? (await this.documents.get<Receipt[]>(this.name, name));
+    if (receipts) {
+      archivesRead.set(name, receipts);
+      if (archivesRead.size > ARCHIVES_KEPT) archivesRead.delete(archivesRead.keys().next().value ?? '');
+      return receipts;
+    }
     throw new PermanentError(
       `Part of the record of earlier loads is missing: ${this.name}/${name}. Restore it from a backup, or start afresh with loadline state forget.`,
     );
