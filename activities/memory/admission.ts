@@ -5,8 +5,9 @@ import { ownerKeyOf } from './book.js';
 import { isOutdated, type Staged } from './bookmark.js';
 import { claimsInTheWay, giveWayToLiveLoads, type Revoked, revoke } from './claims.js';
 import { leftByUnknownRun, loadedByAnother, sameRowsAgain } from './disagreements.js';
+import { refuseRenamedTable } from './former-tables.js';
 import type { Memory } from './memory.js';
-import { overtakenBy } from './overwrites.js';
+import { overtakenBy, refuseOlderUpsert, refuseOverwrittenCursor } from './overwrites.js';
 import { LONG_AFTER_MS } from './retyped.js';
 import { haveSameValues, isOfSlot, ownSlot } from './slots.js';
 import { refuseTwins } from './twins.js';
@@ -96,6 +97,9 @@ export async function admit(memory: Memory, staged: Staged): Promise<DeliveryEnd
   );
   const note = overtakenBy(memory, staged.readAt, overwrites);
   if (note) return { kind: 'landed', counts: NO_ROWS, note };
+  if (staged.counts.written > 0) await refuseOlderUpsert(memory);
+  await refuseOverwrittenCursor(memory);
+  await refuseRenamedTable(memory, staged.input);
   await refuseFormerName(memory);
   return refuseSameRows(memory, staged);
 }

@@ -3,8 +3,9 @@ import type { Counts } from '../../workflows/definition/contract.js';
 import type { Input, Receipt } from '../ledger/records.js';
 import { ownerKeyOf } from './book.js';
 import { selectSameRows } from './datasets.js';
-import { filesOf, nameOf } from './files.js';
+import { filesOf } from './files.js';
 import type { Memory } from './memory.js';
+import { nameOf } from './moves.js';
 import { datasetsOf, isOfSameRequest, isOfSlot } from './slots.js';
 
 /** How far memory had got when a load was planned. JSON. */

@@ -1,5 +1,6 @@
 import { sum } from '../../workflows/definition/units.js';
 import type { Receipt, Span } from '../ledger/records.js';
+import type { Build } from './witness.js';
 
 /** Whose memory: a step's, and for a cursor with `per`, that of one set of values. */
 export interface Owner {
@@ -21,6 +22,8 @@ export interface Checkpoint extends Owner {
   readonly revision?: string | undefined;
   /** The sequence of the last load that found the place emptied. */
   readonly emptiedAt?: number | undefined;
+  /** The target's table, as the last load left it. */
+  readonly build?: Build | undefined;
   /** When loads were last forgotten, in milliseconds. A run from before then no longer shows its slot to be loaded. */
   readonly forgottenAt?: number | undefined;
   readonly lastOverwrite?: Omit<Receipt, 'input' | 'published'> | undefined;

@@ -1,5 +1,6 @@
 /** What memory says when it stops a load. */
-import { counted, sum } from '../../workflows/definition/units.js';
+import type { Slot } from '../../workflows/definition/contract.js';
+import { counted, formatCount, sum } from '../../workflows/definition/units.js';
 import type { Dataset, PinnedFile, Receipt } from '../ledger/records.js';
 import { stepKeyOf } from './book.js';
 import type { Checkpoint, Owner } from './checkpoint.js';
@@ -22,6 +23,12 @@ function listed(names: readonly string[]): string {
 }
 
 const lastRun = (checkpoint: Checkpoint | undefined): string => checkpoint?.receipts.at(-1)?.run.id ?? 'an earlier run';
+
+const rowsOf = (receipts: readonly Receipt[]): string =>
+  counted(
+    sum(receipts, ({ counts }) => counts.written),
+    'row',
+  );
 
 const FORGET = { when: 'it is all to be loaded again', command: 'forget' } as const;
 
@@ -59,17 +66,67 @@ export function markIsMissing({ identity: { target }, stored }: View): Disagreem
 }
 
 export function wasEmptied({ identity }: View, gone: readonly Receipt[]): Disagreement {
-  const rows = counted(
-    sum(gone, ({ counts }) => counts.written),
-    'row',
-  );
   return {
     key: ['emptied', gone.at(-1)?.delivery],
-    what: `${identity.target.description} has been emptied or dropped since ${gone.at(-1)?.run.id} loaded it, and this load would leave out the ${rows} that it lost. If something else empties it as a rule, set drained: true under to.`,
+    what: `${identity.target.description} has been emptied or dropped since ${gone.at(-1)?.run.id} loaded it, and this load would leave out the ${rowsOf(gone)} that it lost. If something else empties it as a rule, set drained: true under to.`,
     remedies: [
       { when: 'they are to be loaded again', command: 'forget', flags: '--missing' },
       { when: 'they are meant to be gone', command: 'accept' },
     ],
+  };
+}
+
+export function partitionIsGone({ target }: LoadIdentity, gone: readonly Receipt[], isOneSlot: boolean): Disagreement {
+  const when = 'they are to be loaded again';
+  return {
+    key: ['partition', gone.at(-1)?.delivery],
+    what: `${target.description} has been emptied or dropped since ${gone.at(-1)?.run.id} loaded it, and the cursor is past the ${rowsOf(gone)} that it lost.`,
+    remedies: [
+      isOneSlot ? { when, command: 'again' } : { when, command: 'forget', flags: `--since ${gone[0]?.run.time}` },
+      { when: 'they are meant to be gone', command: 'accept' },
+    ],
+  };
+}
+
+export function wasMadeAnew({ target }: LoadIdentity, rows: number, appended: number): Disagreement {
+  return {
+    // Where retention is followed by a rebuild, that will happen again, and one answer serves for good.
+    key: 'made anew',
+    what: `${target.description} has been made anew since the last load, and has ${counted(rows, 'row')} of the ${formatCount(appended)} that were loaded. It may have been restored from a backup.`,
+    remedies: [
+      { when: 'the backup was made at TIME', command: 'forget', flags: '--since TIME --allow-duplicates' },
+      { when: 'rows are removed from it as a rule', command: 'accept' },
+    ],
+  };
+}
+
+export function tableRenamed({ series, target }: LoadIdentity, former: Checkpoint): Disagreement {
+  return {
+    key: ['renamed table', withoutDates(series.name)],
+    what: `The step has loaded this input into ${former.target.description}, and now names ${target.description}, which already has rows.`,
+    remedies: [
+      { when: 'it is that table under a new name, or a copy of it', command: 'adopt' },
+      { when: 'it has none of these rows', command: 'accept' },
+    ],
+  };
+}
+
+export function overwrittenUnderCursor({ target }: LoadIdentity, overwrite: Omit<Receipt, 'input'>): Disagreement {
+  return {
+    key: ['overwritten', overwrite.delivery],
+    what: `${overwrite.run.id} has overwritten ${target.description} since the cursor last moved. It may have removed the step's rows, or loaded some that are beyond the cursor.`,
+    remedies: [
+      { when: 'the target has no row from beyond the cursor, or you have removed those', command: 'accept' },
+      FORGET,
+    ],
+  };
+}
+
+export function laterSlotUpserted({ target }: LoadIdentity, later: Receipt): Disagreement {
+  return {
+    key: 'upserts in any order',
+    what: `${later.run.id}, which is for a later time, has already upserted into ${target.description}, so this run could put older rows over newer ones. To load the dates in their order, backfill from this one to the latest with --again.`,
+    remedies: [{ when: 'the order of the dates never matters to this step', command: 'accept' }],
   };
 }
 
@@ -160,8 +217,26 @@ export function slotEdited({ target }: LoadIdentity, earlier: Receipt, added: re
     what: `${earlier.run.id} has already appended this slot to ${target.description}, and the job's source has been edited since. Loading ${namesOf(added)} could repeat those rows.`,
     remedies: [
       { when: 'the slot is done', command: 'accept' },
-      { when: 'these rows are to be added', command: 'again' },
+      { when: 'all that the job now reads is to be added to it', command: 'again' },
     ],
+  };
+}
+
+export function sameParameters({ target }: LoadIdentity, earlier: Receipt): Disagreement {
+  return {
+    key: ['same parameters', earlier.delivery],
+    what: `${earlier.run.id} has already appended this source to ${target.description}, with the same parameters. If that was this load, nothing needs doing.`,
+    remedies: [{ when: 'its rows are to be added again', command: 'accept' }],
+  };
+}
+
+export function slotRedrawn({ target, run }: LoadIdentity, earlier: Receipt): Disagreement {
+  const lengthOf = (slot: Slot | undefined): number | undefined => slot && slot.end - slot.start;
+  return {
+    // A backfill meets many such slots, and one answer serves for them all.
+    key: ['redrawn', lengthOf(earlier.run.slot), lengthOf(run.slot)],
+    what: `Under another schedule, ${earlier.run.id} appended a slot that has this run's time to ${target.description}. This run asks the source for something else, which may be some of the same rows.`,
+    remedies: [{ when: 'it selects other rows', command: 'accept' }],
   };
 }
 
@@ -169,15 +244,30 @@ export function filesChanged(urls: readonly string[], files: readonly PinnedFile
   const [verb, them] = urls.length === 1 ? ['has', 'it was'] : ['have', 'they were'];
   const advice = isTable
     ? 'To follow such changes, overwrite the target instead.'
-    : 'If each version holds only new rows, set reloadChanged: true.';
+    : 'If it now holds only new rows, as after rotation, set reloadChanged: true, for one run or for good.';
   return {
     key: 'changed files',
     items: files,
     what: `${listed(urls)} ${verb} ${isTable ? 'been overwritten' : 'changed'} since ${them} appended, so loading could repeat rows. ${advice}`,
-    remedies: [
-      { when: 'the change is to be left out', command: 'accept' },
-      { when: 'the new rows are to be added to the old', command: 'again' },
-    ],
+    remedies: [{ when: 'the change is to be left out', command: 'accept' }],
+  };
+}
+
+export function filesGrown(files: readonly PinnedFile[]): Disagreement {
+  return {
+    key: 'grown files',
+    items: files,
+    what: `All of a file that was appended under another name is at the start of ${listed(files.map(({ url }) => url))}, so loading could repeat rows. Put the rows that follow it in a file of their own.`,
+    remedies: [{ when: 'the longer file is to be left out', command: 'accept' }],
+  };
+}
+
+export function filesCopied(files: readonly PinnedFile[]): Disagreement {
+  return {
+    key: 'copied files',
+    items: files,
+    what: `The job's source has been edited, and ${listed(files.map(({ url }) => url))} was appended from another folder, with the same name and content. To add such a file a second time, rename it.`,
+    remedies: [{ when: 'the folder is a copy, and these are loaded', command: 'accept' }],
   };
 }
 

@@ -1,103 +1,58 @@
 /** A file is its name and its content. */
 import { mapConcurrently } from '../concurrency.js';
 import type { PinnedFile, Receipt } from '../ledger/records.js';
-import { parentOf } from '../stores/store.js';
-import { datesIn } from './dates.js';
+import { baseName, parentOf } from '../stores/store.js';
 import { pathOf } from './identity.js';
+import { indexBy, isNextDelivery, type Landed, mayBeMoved, nameOf, possibleBeginnings, uncompressed } from './moves.js';
 
 const FILES_READ_AT_ONCE = 4;
-/** Past this many pairs of names, hashing the files is likely to be quicker than ruling out each move. */
-const MAX_COMPARISONS = 100_000;
 
 /** How memory finds out more about a source's files. */
-export type FileProbe =
-  | {
-      readonly kind: 'files';
-      /** A hash of what the file holds once it is decompressed. */
-      contentOf(file: PinnedFile): Promise<string>;
-      /** True also of an address on another store. */
-      exists(url: string): Promise<boolean>;
-      /** A file that has changed is a new one. */
-      readonly reloadsChanged: boolean;
-    }
-  /** The files of a table's partitions, which keep their names until an overwrite replaces them all. */
-  | { readonly kind: 'table' };
+export type FileProbe = OrdinaryFiles | TableFiles;
+
+export interface OrdinaryFiles {
+  readonly kind: 'files';
+  /** A hash of what the file holds once it is decompressed. */
+  contentOf(file: PinnedFile): Promise<string>;
+  /** The hashes that it would have if it ended after each of these numbers of bytes. */
+  beginningsOf(file: PinnedFile, sizes: readonly number[]): Promise<string[]>;
+  /** True also of an address on another store. */
+  exists(url: string): Promise<boolean>;
+  /** A file that has changed is a new one. */
+  readonly reloadsChanged: boolean;
+}
+
+/** The files of a table's partitions, which keep their names until an overwrite replaces them all. */
+interface TableFiles {
+  readonly kind: 'table';
+}
 
 export type Verdict =
-  | { readonly kind: 'new'; readonly file: PinnedFile }
+  /** `original` has a file of the same base name and content, which is still there but is no longer read. */
+  | { readonly kind: 'new'; readonly file: PinnedFile; readonly original?: Receipt | undefined }
   /** `isAlias` says that the name or the time is not the one in the receipt. */
   | { readonly kind: 'landed'; readonly file: PinnedFile; readonly receipt: Receipt; readonly isAlias: boolean }
   /** Another of the files that were found has the same name and content. */
   | { readonly kind: 'copy'; readonly file: PinnedFile }
-  | { readonly kind: 'changed'; readonly file: PinnedFile };
-
-interface Landed {
-  readonly file: PinnedFile;
-  readonly receipt: Receipt;
-}
-
-const uncompressed = (url: string): string => url.replace(/\.gz(ip)?$/i, '');
-
-const isCompressed = ({ url }: PinnedFile): boolean => uncompressed(url) !== url;
-
-/** The same under any spelling of the server, compressed or not. */
-export const nameOf = ({ url }: PinnedFile): string => uncompressed(pathOf(url));
+  | { readonly kind: 'changed'; readonly file: PinnedFile }
+  /** It begins with all of a landed file, which gained rows and was then renamed. */
+  | { readonly kind: 'grown'; readonly file: PinnedFile };
 
 const stampOf = ({ url, size, version }: PinnedFile): string => `${size} ${version} ${url}`;
 
 export const filesOf = ({ input }: Receipt): readonly PinnedFile[] =>
   input.kind === 'files' ? [...input.files, ...(input.aliases ?? [])] : [];
 
-function indexBy(landed: readonly Landed[], keyOf: (file: PinnedFile) => string): Map<string, Landed[]> {
-  const index = new Map<string, Landed[]>();
-  for (const one of landed) {
-    const group = index.get(keyOf(one.file));
-    if (group) group.push(one);
-    else index.set(keyOf(one.file), [one]);
-  }
-  return index;
-}
-
 /** Format 1 kept no hash. Moving a file keeps its size and its time. */
 const contentKey = ({ content, size, version }: PinnedFile): string => content ?? `${size} ${version}`;
 
-const numbersIn = (name: string): string[] => name.match(/\d+/g) ?? [];
+const contentKeys = (file: PinnedFile): string[] => [contentKey(file), contentKey({ ...file, content: undefined })];
 
-/**
- * Whether a file with the content of one that is gone is the next delivery, and not that one moved: `0302/a.csv` after
- * `0301/a.csv`, or `batch_18.csv` written after `batch_17.csv`. Moving into a dated archive only adds to a name.
- */
-function isNextDelivery(file: PinnedFile, earlier: PinnedFile): boolean {
-  const isRenumbered = (find: (name: string) => string[]): boolean => {
-    const [was, is] = [find(nameOf(earlier)), find(nameOf(file))];
-    return was.some((number) => !is.includes(number)) && is.some((number) => !was.includes(number));
-  };
-  return isRenumbered(datesIn) || (file.version !== earlier.version && isRenumbered(numbersIn));
-}
-
-/** Those of `unknown` that only their content can tell from a landed file, or from another that was found. */
-function inDoubt(
-  unknown: readonly PinnedFile[],
-  files: readonly PinnedFile[],
-  landed: readonly Landed[],
-): PinnedFile[] {
-  if (unknown.length === 0) return [];
-  const uses = new Map<string, number>();
-  for (const name of files.map(nameOf)) uses.set(name, (uses.get(name) ?? 0) + 1);
-  const known = new Set(landed.map(({ file }) => nameOf(file)));
-  const gone = landed.filter(({ file }) => !uses.has(nameOf(file)));
-  const [bySize, compressed] = [indexBy(gone, ({ size }) => `${size}`), gone.filter(({ file }) => isCompressed(file))];
-  let comparisons = 0;
-  // A move keeps a file's size, unless it is also compressed or expanded.
-  const mayBeMoved = (file: PinnedFile): boolean =>
-    (isCompressed(file) ? [gone] : [bySize.get(`${file.size}`) ?? [], compressed]).some((earlier) =>
-      earlier.some((one) => ++comparisons > MAX_COMPARISONS || !isNextDelivery(file, one.file)),
-    );
-  return unknown.filter((file) => known.has(nameOf(file)) || uses.get(nameOf(file)) !== 1 || mayBeMoved(file));
-}
+const identityOf = ({ file, name }: Landed): string => `${contentKey(file)} ${name}`;
 
 function classifyTable(files: readonly PinnedFile[], landed: readonly Landed[]): Verdict[] {
-  const [present, byUrl] = [new Set(files.map(({ url }) => pathOf(url))), indexBy(landed, ({ url }) => pathOf(url))];
+  const present = new Set(files.map(({ url }) => pathOf(url)));
+  const byUrl = indexBy(landed, ({ file }) => pathOf(file.url));
   // Only the files since the partition's last accepted overwrite say whether there has been another.
   const lastLanded = new Map(landed.map(({ file }) => [parentOf(pathOf(file.url)), pathOf(file.url)]));
   return files.map((file): Verdict => {
@@ -108,51 +63,82 @@ function classifyTable(files: readonly PinnedFile[], landed: readonly Landed[]):
   });
 }
 
+/** For the files that no receipt has as they are. `present` has the landed files that were found as they landed. */
+async function classifyUnknown(
+  unknown: readonly PinnedFile[],
+  present: readonly Landed[],
+  landed: readonly Landed[],
+  probe: OrdinaryFiles,
+): Promise<Verdict[]> {
+  const uses = new Map<string, number>();
+  for (const name of [...present.map((one) => one.name), ...unknown.map(nameOf)])
+    uses.set(name, (uses.get(name) ?? 0) + 1);
+  const accountedFor = new Set(present.map(identityOf));
+  const isGone = (one: Landed): boolean => !uses.has(one.name) || !accountedFor.has(identityOf(one));
+  const gone = landed.filter(isGone);
+  const byName = indexBy(landed, ({ name }) => name);
+  const isLikeOneGone = mayBeMoved(gone);
+  const isInDoubt = (file: PinnedFile): boolean =>
+    !file.content && (byName.has(nameOf(file)) || uses.get(nameOf(file)) !== 1 || isLikeOneGone(file));
+  const hashed = await mapConcurrently(
+    unknown,
+    async (file) => (isInDoubt(file) ? { ...file, content: await probe.contentOf(file) } : file),
+    FILES_READ_AT_ONCE,
+  );
+  const sameNamed = hashed.map((file) =>
+    byName.get(nameOf(file))?.findLast((one) => contentKeys(file).includes(contentKey(one.file))),
+  );
+  for (const one of sameNamed) if (one) accountedFor.add(identityOf(one));
+  const [byContent, beginnings] = [indexBy(gone, ({ file }) => contentKey(file)), possibleBeginnings(gone)];
+
+  async function judge(file: PinnedFile): Promise<Verdict> {
+    const isChanged = byName.get(nameOf(file))?.some((one) => uncompressed(one.file.url) === uncompressed(file.url));
+    let original: Receipt | undefined;
+    for (const one of contentKeys(file).flatMap((key) => byContent.get(key)?.toReversed() ?? [])) {
+      // Rotation moves a file onto a name that another had. Unlike writing, it keeps the file's time.
+      const isWrittenAnew = isChanged && file.version !== one.file.version;
+      if (accountedFor.has(identityOf(one)) || isWrittenAnew || isNextDelivery(file, one)) continue;
+      if (uses.has(one.name) || !(await probe.exists(one.file.url))) {
+        // A file that is gone accounts for one new name, and no more.
+        accountedFor.add(identityOf(one));
+        return { kind: 'landed', file, receipt: one.receipt, isAlias: true };
+      }
+      if (baseName(one.name) === baseName(nameOf(file))) original = one.receipt;
+    }
+    if (isChanged && !probe.reloadsChanged) return { kind: 'changed', file };
+    const shorter = beginnings(file).filter((one) => one.name !== nameOf(file) && !accountedFor.has(identityOf(one)));
+    const sizes = shorter.map((one) => one.file.size);
+    const hashes = sizes.length > 0 ? await probe.beginningsOf(file, sizes) : [];
+    return shorter.some((one) => hashes.includes(contentKey(one.file)))
+      ? { kind: 'grown', file }
+      : { kind: 'new', file, original };
+  }
+
+  const [verdicts, taken]: [Verdict[], Set<string>] = [[], new Set()];
+  for (const [index, file] of hashed.entries()) {
+    const [known, identity] = [sameNamed[index], `${file.content} ${nameOf(file)}`];
+    if (known) verdicts.push({ kind: 'landed', file, receipt: known.receipt, isAlias: true });
+    else verdicts.push(taken.has(identity) ? { kind: 'copy', file } : await judge(file));
+    taken.add(identity);
+  }
+  return verdicts;
+}
+
 /** Says of each file whether these receipts show it to have landed. Files come back with their content's hash, if it was needed. */
 export async function classify(
   files: readonly PinnedFile[],
   receipts: readonly Receipt[],
   probe: FileProbe,
 ): Promise<Verdict[]> {
-  const landed = receipts.flatMap((receipt) => filesOf(receipt).map((file) => ({ file, receipt })));
+  const landed = receipts.flatMap((receipt) => filesOf(receipt).map((file) => ({ file, name: nameOf(file), receipt })));
   if (probe.kind === 'table') return classifyTable(files, landed);
   const byStamp = new Map(landed.map((one) => [stampOf(one.file), one]));
-  const [byName, byContent] = [indexBy(landed, nameOf), indexBy(landed, contentKey)];
-  const [found, taken] = [new Set(files.map(nameOf)), new Set<string>()];
-  const unknown = files.filter((file) => !file.content && !byStamp.has(stampOf(file)));
-  const doubtful = new Set(inDoubt(unknown, files, landed));
-  const hashed = await mapConcurrently(
-    files,
-    async (file) => (doubtful.has(file) ? { ...file, content: await probe.contentOf(file) } : file),
-    FILES_READ_AT_ONCE,
-  );
-
-  /** A file that is gone accounts for one new name, and no more. */
-  async function movedFrom(file: PinnedFile): Promise<Landed | undefined> {
-    const alike = [contentKey(file), contentKey({ ...file, content: undefined })].flatMap(
-      (key) => byContent.get(key) ?? [],
-    );
-    for (const one of alike.reverse()) {
-      if (found.has(nameOf(one.file)) || isNextDelivery(file, one.file)) continue;
-      if (probe.kind === 'files' && (await probe.exists(one.file.url))) continue;
-      found.add(nameOf(one.file));
-      return one;
-    }
-    return undefined;
-  }
-
-  const verdicts: Verdict[] = [];
-  for (const file of hashed) {
-    const [exact, named] = [byStamp.get(stampOf(file)), byName.get(nameOf(file)) ?? []];
-    const isSame = ({ file: other }: Landed): boolean =>
-      contentKey(other) === contentKey(other.content ? file : { ...file, content: undefined });
-    const isChanged = named.some((one) => uncompressed(one.file.url) === uncompressed(file.url));
-    const known = exact ?? named.findLast(isSame) ?? (isChanged ? undefined : await movedFrom(file));
-    const identity = `${file.content} ${nameOf(file)}`;
-    if (known) verdicts.push({ kind: 'landed', file, receipt: known.receipt, isAlias: !exact });
-    else if (taken.has(identity)) verdicts.push({ kind: 'copy', file });
-    else verdicts.push({ kind: isChanged && !probe.reloadsChanged ? 'changed' : 'new', file });
-    taken.add(identity);
-  }
-  return verdicts;
+  const exact = files.map((file) => byStamp.get(stampOf(file)));
+  const unknown = files.filter((_, index) => !exact[index]);
+  const present = exact.filter((one) => one !== undefined);
+  const others = unknown.length > 0 ? (await classifyUnknown(unknown, present, landed, probe)).reverse() : [];
+  return files.flatMap((file, index): Verdict | [] => {
+    const known = exact[index];
+    return known ? { kind: 'landed', file, receipt: known.receipt, isAlias: false } : (others.pop() ?? []);
+  });
 }

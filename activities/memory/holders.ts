@@ -3,6 +3,7 @@ import { mapConcurrently } from '../concurrency.js';
 import { digest } from '../digest.js';
 import { Book, type Entry, ownerKeyOf, stepKeyOf } from './book.js';
 import type { Checkpoint } from './checkpoint.js';
+import type { Documents } from './documents.js';
 import { type LoadIdentity, pathOf, type World } from './identity.js';
 
 /** A cursor with `per` may have thousands of values. Only the last few are looked at for rows in common. */
@@ -40,7 +41,7 @@ export interface Holders {
 export const truest = ({ stored, mark }: Pair): Kept | undefined =>
   mark && mark.checkpoint.marked !== stored?.checkpoint.marked ? mark : stored;
 
-const bookName = ({ hasCursor, scope }: LoadIdentity, table: string, whole: boolean = false): string =>
+export const bookName = ({ hasCursor, scope }: LoadIdentity, table: string, whole: boolean = false): string =>
   digest([table, hasCursor ? 'cursor' : { scope: whole ? '' : scope }]);
 
 export const markBookOf = (identity: LoadIdentity): string => bookName(identity, identity.series.name);
@@ -82,16 +83,40 @@ async function pairsIn(
   return pairs;
 }
 
+const truestOf = (pairs: Map<string, Pair>): Kept[] => [...pairs.values()].flatMap((pair) => truest(pair) ?? []);
+
+async function openBooks(
+  identity: LoadIdentity,
+  state: Documents,
+  marks: Documents | undefined,
+  whole: boolean,
+): Promise<Books> {
+  return {
+    marks: marks && (await Book.open(marks, bookName(identity, identity.series.name, whole), 'target')),
+    state: await Book.open(state, bookName(identity, pathOf(identity.series.lock), whole), 'state'),
+  };
+}
+
+/** A cursor has a book of its own. These are the checkpoints of the place that it loads, and of all of that table. */
+export async function holdersOfPlace(
+  cursor: LoadIdentity,
+  world: World,
+  targetIds: readonly string[],
+): Promise<Kept[]> {
+  const [identity, marks] = [{ ...cursor, hasCursor: false }, await world.witness.marks?.()];
+  const found: Kept[] = [];
+  for (const whole of identity.scope === '' ? [true] : [false, true])
+    found.push(...truestOf(await pairsIn(await openBooks(identity, world.state, marks, whole), identity, targetIds)));
+  return found;
+}
+
 export async function readHolders(
   identity: LoadIdentity,
   world: World,
   targetIds: readonly string[],
 ): Promise<Holders> {
   const marks = await world.witness.marks?.();
-  const open = async (whole: boolean): Promise<Books> => ({
-    marks: marks && (await Book.open(marks, bookName(identity, identity.series.name, whole), 'target')),
-    state: await Book.open(world.state, bookName(identity, pathOf(identity.series.lock), whole), 'state'),
-  });
+  const open = (whole: boolean): Promise<Books> => openBooks(identity, world.state, marks, whole);
   const books = await open(false);
   const pairs = await pairsIn(books, identity, targetIds);
   const ownKey = ownerKeyOf(identity);
@@ -102,7 +127,6 @@ export async function readHolders(
   const own = pairs.get(ownKey) ?? {};
   pairs.delete(ownKey);
   const isPart = !identity.hasCursor && identity.scope !== '' && !world.witness.replacesOwnRowsOnly;
-  const wholePairs = isPart ? (await pairsIn(await open(true), identity, targetIds)).values() : [];
-  const truestOf = (some: Iterable<Pair>): Kept[] => [...some].flatMap((pair) => truest(pair) ?? []);
-  return { books, own, others: truestOf(pairs.values()), whole: truestOf(wholePairs) };
+  const whole = isPart ? truestOf(await pairsIn(await open(true), identity, targetIds)) : [];
+  return { books, own, others: truestOf(pairs), whole };
 }

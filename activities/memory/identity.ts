@@ -23,6 +23,8 @@ export interface LoadIdentity extends Owner {
   readonly values: Readonly<Record<string, string>>;
   /** Whether the step names a date, so that its text tells one night's load from the next's. */
   readonly namesDate: boolean;
+  /** Whether its source does. */
+  readonly sourceNamesDate: boolean;
   readonly digests: {
     /** The table alone. One cursor may fill a new one each night. */
     readonly table: string;

@@ -7,6 +7,7 @@ import { markDiffers, markIsMissing, wasEmptied } from './disagreements.js';
 import { unlessRefused } from './documents.js';
 import { type Books, type Holders, type Kept, readHolders, truest } from './holders.js';
 import { type LoadIdentity, pathOf, type World } from './identity.js';
+import { lostPartition, restoredTable } from './losses.js';
 import { type Disagreement, explainDisagreement, StepNotes, Stop } from './stops.js';
 
 const SINGLE_STEP = 'load';
@@ -124,6 +125,15 @@ export class Memory {
     const isMarkMissing = this.books.marks && !this.mark && stored?.marked !== undefined;
     if (isMarkMissing && this.#isOfThisTable(stored) && !this.identity.isDrained)
       await this.stopUnlessAccepted(markIsMissing(this));
+    const loss = await this.partialLoss();
+    if (loss) await this.stopUnlessAccepted(loss);
+  }
+
+  /** What shows that the target has lost some of the step's rows, though not all. */
+  async partialLoss(): Promise<Disagreement | undefined> {
+    const emptiedAt = this.#emptiedAt;
+    const standing = (await this.receipts()).filter(({ sequence }) => sequence >= emptiedAt);
+    return (await lostPartition(this, standing)) ?? restoredTable(this, standing);
   }
 
   /** The receipts from before the place was last seen empty. A cursor's receipts of other nights' tables are not among them. */
@@ -164,7 +174,8 @@ export class Memory {
   /** Makes a checkpoint the state store's own for this load. `origin` has its archives. */
   async store(checkpoint: Checkpoint, origin: Book | undefined = this.own?.book): Promise<void> {
     const { state } = this.books;
-    if (this.stored?.name === undefined) await this.notes.addBook(state.name);
+    if (this.stored?.name === undefined)
+      await Promise.all([this.notes.addBook(state.name), this.notes.addTable(pathOf(this.identity.series.lock))]);
     const name = await state.write(checkpoint, origin);
     // It may have been kept under another spelling of the address.
     if (this.stored?.name !== undefined && this.stored.name !== name) await state.remove([this.stored.name]);
@@ -182,7 +193,8 @@ export class Memory {
     if (this.own && this.own.book !== state) await this.store(base);
     // Every checkpoint passes this on, since the owner that found it out may not always be among those that are read.
     const emptiedAt = foundEmpty ? receipt.sequence : this.#emptiedAt || undefined;
-    const next = await withMark(await state.compacted({ ...landed, emptiedAt }), state, marks);
+    const build = await this.world.witness.build?.(this.world.table);
+    const next = await withMark(await state.compacted({ ...landed, emptiedAt, build }), state, marks);
     await this.store(next, state);
     const dropped = base.archives.filter((name) => !next.archives.includes(name));
     await Promise.all([

@@ -7,6 +7,7 @@ import { ownerKeyOf, stepKeyOf } from './book.js';
 import type { Checkpoint, Owner } from './checkpoint.js';
 import { claimsInTheWay, revoke } from './claims.js';
 import { shareAnId } from './datasets.js';
+import { formerCheckpoint } from './former-tables.js';
 import { type Holding, revise } from './holdings.js';
 import { pathOf } from './identity.js';
 import { Memory } from './memory.js';
@@ -20,7 +21,22 @@ export async function adopt(memory: Memory): Promise<boolean> {
     const target = { ...mark.checkpoint.target, ids: memory.targetIds };
     await memory.store({ ...mark.checkpoint, target, revision: freshId() }, mark.book);
   }
-  return (await recordClaims(memory)) || differs;
+  return (await recordClaims(memory)) || differs || inheritTable(memory);
+}
+
+/** Gives a renamed table the memory that the step has under its old name. */
+async function inheritTable(memory: Memory): Promise<boolean> {
+  const former = await formerCheckpoint(memory);
+  if (!former) return false;
+  const { target } = memory.base;
+  const { table, place } = memory.identity.digests;
+  const receipts = (await memory.receiptsOf(former)).map((receipt) => ({
+    ...receipt,
+    digests: { ...receipt.digests, table, ...(memory.identity.scope === '' && { place }) },
+  }));
+  await memory.notes.addTable(pathOf(memory.identity.series.lock));
+  await revise({ kept: former, book: memory.books.state, view: memory }, { receipts, target, marked: undefined });
+  return true;
 }
 
 /** Gives receipts to the step's deliveries that landed and never got one. Tells whether there were any. */

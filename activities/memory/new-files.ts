@@ -2,8 +2,8 @@
 import { slotContains } from '../../workflows/definition/slots.js';
 import type { PinnedFile, Receipt } from '../ledger/records.js';
 import { parentOf } from '../stores/store.js';
-import { filesChanged } from './disagreements.js';
-import { classify, type FileProbe } from './files.js';
+import { filesChanged, filesCopied, filesGrown } from './disagreements.js';
+import { classify, type FileProbe, type Verdict } from './files.js';
 import type { Memory } from './memory.js';
 import type { Disagreement } from './stops.js';
 import { refuseTwins } from './twins.js';
@@ -12,7 +12,7 @@ export interface FilePlan {
   readonly fresh: PinnedFile[];
   /** Files that are left out for good, and that no receipt has under this name and time. */
   readonly aliases: readonly PinnedFile[];
-  /** Names the files that are left out because they have changed. */
+  /** Names the files that are left out because they could repeat rows. */
   readonly refusal?: Disagreement | undefined;
 }
 
@@ -22,15 +22,29 @@ interface Changes {
   readonly refusal?: Disagreement | undefined;
 }
 
-/** A partition's files change together. Those that have come since its overwrite was accepted were appended, and are new. */
-async function sortChanges(memory: Memory, changed: readonly PinnedFile[], isTable: boolean): Promise<Changes> {
-  if (changed.length === 0) return { accepted: [], refused: [] };
+/** Sorts the files that could repeat rows by whether a person has said that they are to be left out. */
+async function sortChanges(memory: Memory, verdicts: readonly Verdict[], isTable: boolean): Promise<Changes> {
+  const { run, digests } = memory.identity;
+  const filesWhere = (test: (verdict: Verdict) => boolean): PinnedFile[] =>
+    run.again ? [] : verdicts.filter(test).map(({ file }) => file);
+  const changed = filesWhere(({ kind }) => kind === 'changed');
+  const grown = filesWhere(({ kind }) => kind === 'grown');
+  const copied = filesWhere(
+    (one) => one.kind === 'new' && one.original !== undefined && one.original.digests.edition !== digests.edition,
+  );
+  const doubtful = [...changed, ...grown, ...copied];
+  if (doubtful.length === 0) return { accepted: [], refused: [] };
+  // A partition's files change together. Those that have come since its overwrite was accepted were appended, and are new.
   const placeOf = ({ url }: PinnedFile): string => (isTable ? parentOf(url) : url);
-  const accepted = changed.filter(await memory.notes.accepted());
+  const accepted = doubtful.filter(await memory.notes.accepted());
   const settled = new Set(accepted.map(placeOf));
-  const refused = changed.filter((file) => !settled.has(placeOf(file)));
-  const places = [...new Set(refused.map(placeOf))];
-  return { accepted, refused, refusal: refused.length > 0 ? filesChanged(places, refused, isTable) : undefined };
+  const isOpen = (file: PinnedFile): boolean => !settled.has(placeOf(file));
+  const refusal = [
+    filesChanged([...new Set(changed.filter(isOpen).map(placeOf))], changed.filter(isOpen), isTable),
+    filesGrown(grown.filter(isOpen)),
+    filesCopied(copied.filter(isOpen)),
+  ].find(({ items }) => items?.length);
+  return { accepted, refused: doubtful.filter(isOpen), refusal };
 }
 
 export async function planFiles(memory: Memory, files: readonly PinnedFile[], probe: FileProbe): Promise<FilePlan> {
@@ -46,8 +60,7 @@ export async function planFiles(memory: Memory, files: readonly PinnedFile[], pr
   const receipts = [...new Set(landed.map(({ receipt }) => receipt))];
   await memory.requireStillThere(receipts.sort((a, b) => a.sequence - b.sequence));
 
-  const changed = verdicts.flatMap(({ kind, file }) => (kind === 'changed' && !run.again ? [file] : []));
-  const { accepted, refused, refusal } = await sortChanges(memory, changed, probe.kind === 'table');
+  const { accepted, refused, refusal } = await sortChanges(memory, verdicts, probe.kind === 'table');
   const copies = verdicts.flatMap(({ kind, file }) => (kind === 'copy' ? [file] : []));
   const leftOut = new Set([...landed.map(({ file }) => file), ...copies, ...accepted, ...refused]);
   const fresh = verdicts.flatMap(({ file }) => (leftOut.has(file) ? [] : [file]));

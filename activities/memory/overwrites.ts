@@ -1,7 +1,9 @@
-/** Older rows never replace newer ones. */
+/** Loads that replace rows: older rows never replace newer ones, and no cursor goes on as if nothing had been replaced. */
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { overlap } from '../../workflows/definition/slots.js';
 import type { Receipt } from '../ledger/records.js';
+import { laterSlotUpserted, overwrittenUnderCursor } from './disagreements.js';
+import { holdersOfPlace } from './holders.js';
 import type { Memory } from './memory.js';
 import { ownSlot } from './slots.js';
 
@@ -18,7 +20,7 @@ export function overtakenBy(memory: Memory, readAt: number, unrecorded: readonly
   if (ours && theirs && !overlap(ours, theirs)) {
     if (theirs.start < ours.start) return undefined;
     throw new PermanentError(
-      `${target.description} holds the rows of ${last.run.id}, which is for a later time. To replace them with older ones all the same: loadline run JOB --date ${run.time} --again`,
+      `${target.description} holds the rows of ${last.run.id}, which is for a later time. To replace them with older ones all the same: run it with --date ${run.time} --again`,
     );
   }
   // A run that is retried keeps the job as it was, so it must not undo what the edited job has loaded since.
@@ -28,4 +30,30 @@ export function overtakenBy(memory: Memory, readAt: number, unrecorded: readonly
     (last.digests.edition !== digests.edition || last.digests.origin !== digests.origin);
   if (last.readAt <= readAt && !isByEditedJob) return undefined;
   return `${last.run.id} has since loaded newer rows, so these were not needed.`;
+}
+
+/** Where each date has an input of its own, an upsert for an earlier one may hold older versions of the same rows. */
+export async function refuseOlderUpsert(memory: Memory): Promise<void> {
+  const { identity } = memory;
+  const { run, mode, hasCursor, sourceNamesDate } = identity;
+  const ours = ownSlot(run);
+  if (mode !== 'upsert' || hasCursor || run.again || !sourceNamesDate || !ours) return;
+  const isLater = ({ run: theirs, counts }: Receipt): boolean =>
+    counts.written > 0 && (ownSlot(theirs)?.start ?? 0) >= ours.end;
+  const later = (await memory.receipts()).findLast(isLater);
+  if (later && (await memory.goneAmong([later])).length === 0)
+    await memory.stopUnlessAccepted(laterSlotUpserted(identity, later));
+}
+
+export async function refuseOverwrittenCursor(memory: Memory): Promise<void> {
+  const { identity, world, targetIds, own } = memory;
+  const { run, mode, hasCursor, isDrained } = identity;
+  const last = own?.checkpoint.receipts.at(-1);
+  if (!hasCursor || mode !== 'append' || !last || run.again || isDrained || world.witness.replacesOwnRowsOnly) return;
+  for (const {
+    checkpoint: { lastOverwrite },
+  } of await holdersOfPlace(identity, world, targetIds)) {
+    if (lastOverwrite && lastOverwrite.sequence > last.sequence)
+      await memory.stopUnlessAccepted(overwrittenUnderCursor(identity, lastOverwrite));
+  }
 }

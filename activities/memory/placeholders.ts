@@ -31,9 +31,13 @@ export function valuesOf(
   return placeholders.map((placeholder) => substitute(placeholder, { params, timezone, env: () => '', ...scope }));
 }
 
+/** All that these steps ask for at a time, as text that can be compared. */
+export const askedAt = (specs: readonly StepSpec[], time: string): string =>
+  JSON.stringify(specs.map((spec) => valuesOf(placeholdersOf(spec), spec, { time, ignoresSeconds: true })));
+
 /** Whether a step's text tells one night's load from the next's: by a macro, or by a date that a scheduler filled in. */
-export function namesDate(spec: StepSpec): boolean {
-  return [...textsOf(spec), ...Object.values(spec.params)].some(
+export function namesDate(spec: StepSpec, sections?: readonly string[]): boolean {
+  return [...textsOf(spec, sections), ...Object.values(spec.params)].some(
     (text) => text.includes('@[{') || datesIn(text).length > 0,
   );
 }

@@ -53,6 +53,10 @@ export class Planning implements Recall {
     return this.#cursor.resumptions as (Resumption<Position> | undefined)[];
   }
 
+  positions<Position>(): readonly Span<Position>[] {
+    return (this.memory.own?.checkpoint.positions ?? []) as readonly Span<Position>[];
+  }
+
   otherValues<Position>(): Span<Position>[] {
     return this.memory.otherValues.flatMap(({ checkpoint: { per, positions = [] } }) =>
       per ? (positions as Span<Position>[]) : [],

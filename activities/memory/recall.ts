@@ -17,6 +17,8 @@ export interface Recall {
   newDatasets<Found extends Dataset>(datasets: readonly Found[]): Promise<Found[]>;
   /** For a cursor: where each dataset goes on, or nothing for one that this load leaves out. */
   resume<Position>(datasets: readonly Dataset[]): Promise<(Resumption<Position> | undefined)[]>;
+  /** For a cursor: where each dataset that the step has read stands. */
+  positions<Position>(): readonly Span<Position>[];
   /** For a cursor with `per`: where the last few other values stand. */
   otherValues<Position>(): Span<Position>[];
   /** Stops the load over what the source has found, unless a person has accepted that. */
@@ -28,6 +30,7 @@ export const NOTHING_LOADED: Recall = {
   newFiles: async (files) => [...files],
   newDatasets: async (datasets) => [...datasets],
   resume: async (datasets) => datasets.map(() => ({})),
+  positions: () => [],
   otherValues: () => [],
   stopUnlessAccepted: async () => {},
 };

@@ -1,6 +1,6 @@
 /** A command that is typed again first finishes its killed run. This says whether that has done what the command asks. */
 import type { StepReport, StepSpec } from '../../workflows/definition/contract.js';
-import { namesDate, placeholdersOf, valuesOf } from './placeholders.js';
+import { askedAt, namesDate } from './placeholders.js';
 
 /** Past this, the same command is taken for the scheduler's next call, not for a person's second try. */
 export const LONG_AFTER_MS = 10 * 60_000;
@@ -22,15 +22,14 @@ interface Finished {
 }
 
 export function needsNewRun({ steps, typedAt, time, hasSlot, again }: Retyping, finished: Finished): boolean {
-  const asked = (at: string): string =>
-    JSON.stringify(steps.map((spec) => valuesOf(placeholdersOf(spec), spec, { time: at, ignoresSeconds: true })));
   const earlier = finished.time ?? time;
-  if (hasSlot ? earlier !== time : asked(earlier) !== asked(time)) return true;
+  if (hasSlot ? earlier !== time : askedAt(steps, earlier) !== askedAt(steps, time)) return true;
   if (finished.status !== 'completed' || again) return false;
 
   const readings = Object.values(finished.steps).map(({ reading }) => reading);
   const isLongAfter = readings.some((reading) => reading && typedAt - reading.to > LONG_AFTER_MS);
-  if (readings.some((reading) => reading?.isRepeatable === false)) return isLongAfter && !steps.some(namesDate);
+  if (readings.some((reading) => reading?.isRepeatable === false))
+    return isLongAfter && !steps.some((spec) => namesDate(spec));
   // A new run would send the job's statements again.
   if (readings.includes(undefined)) return isLongAfter;
   // Here reading again does no harm, so it is done once the rows have lain for longer than reading them took.

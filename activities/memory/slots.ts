@@ -4,7 +4,7 @@ import { PermanentError } from '../../workflows/definition/errors.js';
 import { overlap, slotContains } from '../../workflows/definition/slots.js';
 import type { Dataset, Receipt } from '../ledger/records.js';
 import { matchDatasets, selectSameRows } from './datasets.js';
-import { slotEdited } from './disagreements.js';
+import { sameParameters, slotEdited, slotRedrawn } from './disagreements.js';
 import type { Memory } from './memory.js';
 import { refuseTwins } from './twins.js';
 
@@ -30,6 +30,30 @@ export function isOfSameRequest({ identity, world }: Memory, receipt: Receipt): 
   const { input, run } = receipt;
   if (input.kind !== 'query' || run.misfit === 'early' || !isOfSlot(receipt, identity.run)) return false;
   return input.formerKey ? world.hasFormerKey(receipt) : haveSameValues(input.values, identity.values);
+}
+
+/** The load of another slot may have these rows: if a parameter gave one of the two its date, or if the schedule has changed. */
+async function refuseOtherSlots(memory: Memory, slot: Slot, fresh: readonly Dataset[]): Promise<void> {
+  const { identity } = memory;
+  const { run, values } = identity;
+  for (const receipt of await memory.receipts()) {
+    const { input, run: theirs, readAt } = receipt;
+    if (input.kind !== 'query' || !theirs.slot || isOfSameRequest(memory, receipt)) continue;
+    const isRedated = run.misfit === 'redated' || theirs.misfit === 'redated';
+    const isAlike = isRedated && haveSameValues(input.values, values);
+    // A load cannot have taken the rows of a time that had not come when it read its source.
+    const isRedrawn =
+      (theirs.slot.start !== slot.start || theirs.slot.end !== slot.end) &&
+      isOfSlot(receipt, run) &&
+      readAt >= slot.due;
+    if (!isAlike && !isRedrawn) continue;
+    const isSame = isAlike
+      ? selectSameRows
+      : (known: Dataset, current: Dataset): boolean => known.name === current.name;
+    const isOfTheseRows = datasetsOf(receipt).some((known) => fresh.some((dataset) => isSame(known, dataset)));
+    if (isOfTheseRows && (await memory.goneAmong([receipt])).length === 0)
+      await memory.stopUnlessAccepted((isAlike ? sameParameters : slotRedrawn)(identity, receipt));
+  }
 }
 
 export async function unloadedDatasets<Found extends Dataset>(
@@ -64,6 +88,7 @@ export async function unloadedDatasets<Found extends Dataset>(
     await memory.stopUnlessAccepted(slotEdited(identity, edited, fresh));
     return [];
   }
+  if (earlier.length === 0) await refuseOtherSlots(memory, run.slot, fresh);
   await refuseTwins(memory, async (twin) => {
     const theirs = ofSlot(await memory.receiptsOf(twin)).flatMap(datasetsOf);
     return fresh.find((dataset) => theirs.some((one) => selectSameRows(one, dataset)))?.name;
@@ -82,5 +107,8 @@ export async function holdsSlot(memory: Memory, hasWritten: boolean): Promise<bo
   const own = receipts.filter((receipt) => receipt.run.id === run.id || isOfSlot(receipt, run));
   // Another run's receipt may have been joined to this one's, and a cursor cannot go back for one slot in any case.
   const standing = hasCursor ? receipts : own.length > 0 ? own : memory.overwrites;
-  return standing.length === 0 ? !hasWritten : (await memory.goneAmong(standing)).length === 0;
+  if (standing.length === 0) return !hasWritten;
+  if ((await memory.goneAmong(standing)).length > 0) return false;
+  const loss = await memory.partialLoss();
+  return !loss || memory.notes.isAccepted(loss);
 }

@@ -6,6 +6,7 @@ import { digest } from '../digest.js';
 import type { Span } from '../ledger/records.js';
 import { stepKeyOf } from './book.js';
 import type { Owner } from './checkpoint.js';
+import { withoutDates } from './dates.js';
 import type { Documents } from './documents.js';
 
 export interface Remedy {
@@ -65,6 +66,7 @@ export interface RecordedStop {
  * <job>.stops/<step>.<subject>.<key>   a stop that nobody has answered
  * <step>.accepted/<key>                a disagreement that was meant
  * <step>.books/<book>                  each book in which it has a checkpoint
+ * <step>.tables/<table>                each table or folder that it has loaded
  */
 export class StepNotes {
   readonly #step: string;
@@ -113,6 +115,17 @@ export class StepNotes {
 
   books(): Promise<string[]> {
     return this.state.names(`${this.#step}.books`);
+  }
+
+  /** Of a series of dated tables, only the last is kept. */
+  addTable(path: string): Promise<void> {
+    return this.state.put(`${this.#step}.tables`, digest(withoutDates(path)), path);
+  }
+
+  async tables(): Promise<string[]> {
+    const folder = `${this.#step}.tables`;
+    const paths = await mapConcurrently(await this.state.names(folder), (name) => this.state.get<string>(folder, name));
+    return paths.filter((path) => path !== undefined);
   }
 
   /** For a renamed step: what its old name accepted still holds. */

@@ -18,6 +18,13 @@ export interface Claim {
 /** `unknown` is also the answer where some of the rows landed and the rest cannot follow. */
 export type Fate = 'landed' | 'absent' | 'unknown';
 
+export interface Build {
+  /** It changes when the table is made anew, and on some servers also when it is only rebuilt. */
+  readonly made: string;
+  /** A digest of its columns. */
+  readonly columns: string;
+}
+
 /** What a target can tell memory. A target gives what it can, and memory is trusted for the rest. */
 export interface Witness<Table = unknown> {
   /** Tells the table from others that keep their marks in the same place. By default, the target's `name`. */
@@ -31,6 +38,8 @@ export interface Witness<Table = unknown> {
    * each other must share none.
    */
   serverIds?(table: Table): Promise<string[]>;
+  /** For a table that can be restored without its marks. */
+  build?(table: Table): Promise<Build | undefined>;
   /** Where marks are kept. It gives nothing if this account may not read them, and creates nothing until a `put`. */
   marks?(): Promise<Documents | undefined>;
   /**

@@ -1,9 +1,10 @@
-import type { Run, SealedJob, StepReport } from '../../workflows/definition/contract.js';
+import type { Run, SealedJob, Slot, StepReport, StepSpec } from '../../workflows/definition/contract.js';
 import type { BackfillPage, TimeRange } from '../../workflows/definition/run-contract.js';
-import { slotsIn } from '../../workflows/definition/slots.js';
+import { slotContains, slotsIn } from '../../workflows/definition/slots.js';
 import { isSecondReading, timeStamp } from '../../workflows/definition/times.js';
 import { type Attempt, withAttempt } from '../attempt.js';
 import { isPermanent } from '../failures.js';
+import { askedAt } from '../memory/placeholders.js';
 import { RunReceipts, variantOf } from '../memory/runs.js';
 import { holdsSlot } from '../memory/slots.js';
 import { openLoadStep } from '../steps/load-step.js';
@@ -13,6 +14,10 @@ import { openScope } from '../steps/scope.js';
 /** Goes into a run's id, and a run whose id has a receipt loads nothing. */
 const uniqueStamp = (time: number, zone: string | undefined): string =>
   timeStamp(time, zone) + (isSecondReading(time, zone) ? 'b' : '');
+
+/** A longer slot of an earlier schedule stands for one within it only if the job asks for the same in both. */
+const askAlike = (specs: readonly StepSpec[], a: Slot, b: Slot): boolean =>
+  askedAt(specs, new Date(a.start).toISOString()) === askedAt(specs, new Date(b.start).toISOString());
 
 /** A run's success says what the target held then. Whether it still does, the target has to say. */
 async function isStillLoaded(
@@ -49,6 +54,7 @@ export async function backfillPage(
   const entries = run.again
     ? []
     : await receipts.latestOf(slots, variantOf(job.head.spec), range.everyMs !== undefined);
+  const specs = job.steps.map(({ sealed }) => sealed.spec);
   const runs: BackfillPage['runs'][number][] = [];
   let skipped = 0;
   for (const [index, slot] of [...slots.entries()].slice(offset)) {
@@ -62,7 +68,8 @@ export async function backfillPage(
       startedAt: receipt.details?.run.startedAt,
       slot: receipt.details?.run.slot ?? slot,
     };
-    if (earlier && (await isStillLoaded(attempt, job, earlier, receipt.steps))) skipped++;
+    const isSameLoad = earlier && (slotContains(slot, Date.parse(earlier.time)) || askAlike(specs, earlier.slot, slot));
+    if (isSameLoad && (await isStillLoaded(attempt, job, earlier, receipt.steps))) skipped++;
     else runs.push({ time: new Date(slot.due).toISOString(), slot, stamp: uniqueStamp(slot.due, spec.timezone) });
   }
   return { runs, skipped, total: slots.length };

@@ -66,6 +66,7 @@ export async function openMemory(step: LoadStep, scope: string, table?: TableFac
       : { lock: sink.target.lock, name: nameOf(sink) },
     values: valuesFor(step),
     namesDate: namesDate(spec),
+    sourceNamesDate: namesDate(spec, ['from']),
     digests: {
       table: digest(pathOf(sink.target.lock)),
       place: digest([pathOf(sink.target.lock), scope]),

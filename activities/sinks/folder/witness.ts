@@ -15,7 +15,9 @@ const isDated = (name: string): boolean => datesIn(name).length > 0 || /^(\w+=)?
  */
 function marksFolder({ store, root }: Place): string {
   if (!store.folders) return '';
-  let folder = root;
+  const isOfDate = (path: string): boolean => isDated(baseName(path)) && datesIn(path).length > 0;
+  // The date may be followed by a folder or two, as in 20260301/orders.
+  let folder = [root, parentOf(root), parentOf(parentOf(root))].find(isOfDate) ?? root;
   while (isDated(baseName(folder))) folder = parentOf(folder);
   return folder;
 }

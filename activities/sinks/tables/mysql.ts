@@ -275,6 +275,9 @@ export function openMysql(options: Options, context: Context): Sink {
     markerOptions: ' ENGINE = InnoDB',
     marks: MYSQL_MARKS,
     serverIds: mysqlServerIds,
+    // Dropping a partition, as retention does, gives a table a new time too.
+    made: ({ schema = options.database, name }, { literal }) =>
+      `SELECT UNIX_TIMESTAMP(create_time) FROM information_schema.tables WHERE table_schema = ${literal(schema)} AND table_name = ${literal(name)} AND create_options NOT LIKE '%partitioned%'`,
     wireFormat: (columns, { takesBulkLoad }) => (takesBulkLoad ? csvFormat : tupleFormat)(columns),
     async connect(lifetime) {
       const database = await openMysqlDatabase(options, lifetime);

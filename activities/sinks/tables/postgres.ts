@@ -1,7 +1,7 @@
 import type { TargetOptions } from '../../../workflows/definition/connectors/index.js';
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
-import { parseTableName } from '../../databases/names.js';
+import { parseTableName, qualified } from '../../databases/names.js';
 import { findPostgresTable, openPostgresDatabase } from '../../databases/postgres.js';
 import { postgresServerIds } from '../../databases/server-ids.js';
 import { copyToFile } from '../../rows/encoding.js';
@@ -82,6 +82,7 @@ export function openPostgres(options: Options, context: Context): Sink {
     markerOptions: '',
     marks: { text: 'text', options: '', unlimited: '' },
     serverIds: postgresServerIds,
+    made: (name, writer) => `SELECT to_regclass(${writer.literal(qualified(name, writer))})::oid`,
     wireFormat: csvFormat,
     async connect(lifetime) {
       const database = await openPostgresDatabase(options, lifetime);

@@ -2,6 +2,7 @@
 import type { Context } from '../../context.js';
 import { firstValue } from '../../databases/database.js';
 import { qualified } from '../../databases/names.js';
+import { digest } from '../../digest.js';
 import type { Witness } from '../../memory/witness.js';
 import type { SharedConnection } from './connection.js';
 import { ensureMarkerTable, Marker } from './markers.js';
@@ -23,6 +24,10 @@ export function tableWitness(
         options,
       ),
     serverIds: () => connection.use(dialect.serverIds),
+    async build({ name, columns }) {
+      const made = await connection.use((writer) => firstValue(writer, dialect.made(name, writer)));
+      return made ? { made: String(made), columns: digest(columns) } : undefined;
+    },
     marks: () => openMarks(connection, dialect.marks),
 
     rows: ({ name, replaced }, part, atMost) =>

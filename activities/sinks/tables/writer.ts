@@ -114,6 +114,8 @@ export interface TableDialect {
   readonly markerOptions: string;
   readonly marks: MarksDialect;
   serverIds(database: Database): Promise<string[]>;
+  /** A query for a value that changes when the table is made anew. */
+  made(name: TableName, writer: Writer): string;
   /** The job's `session` holds for all that the writer runs. */
   connect(lifetime: Lifetime): Promise<Writer>;
   wireFormat(columns: readonly WrittenColumn[], catalog: Catalog): Omit<Shape, 'columns'>;

@@ -30,6 +30,14 @@ export function lateRowsAreMixed({ name }: Dataset, position: unknown, stretches
   };
 }
 
+export function wasRenamed({ name, ids }: Dataset, former: Dataset): Disagreement {
+  return {
+    key: ['renamed', ids[0], former.ids[0]],
+    what: `${name} is new to the step, but has the very rows that were loaded from ${former.name}. Reading it from the start would repeat them. If they are meant to be there twice, load it in a step of its own.`,
+    remedies: [{ when: 'it is that table under a new name, and is to go on from its position', command: 'accept' }],
+  };
+}
+
 export function valuesOverlap({ name, ids, filter }: Dataset, per: readonly string[]): Disagreement {
   return {
     key: ['overlap', ids[0], filter],

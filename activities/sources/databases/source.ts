@@ -11,6 +11,7 @@ import { type Increment, increment, type Position } from './incremental.js';
 import { type Part, partsOf, type Reading, snapshotKey } from './parts.js';
 import { openReader, shardReaders } from './readers.js';
 import { type DatabaseOptions, type FoundRelation, findRelations, type Shard } from './relations.js';
+import { formerPosition } from './renaming.js';
 import { readAtOneMoment } from './snapshot.js';
 import { split } from './splitting.js';
 
@@ -78,21 +79,11 @@ export function openDatabaseSource(options: DatabaseOptions, context: Context): 
         const resumption = resumptions[index];
         if (!incremental) unread.push({ relation });
         if (!incremental || !resumption) continue;
-        const next = await increment(
-          {
-            reader,
-            relation,
-            fields,
-            dataset,
-            incremental,
-            recall,
-            mode,
-            datasets: found.length,
-            signal: context.signal,
-          },
-          resumption,
-        );
-        spans.push({ ...dataset, from: resumption.from, to: next?.position ?? resumption.from });
+        const { signal } = context;
+        const asked = { reader, relation, fields, dataset, incremental, recall, mode, datasets: found.length, signal };
+        const start = resumption.from || resumption.until ? resumption : await formerPosition(asked);
+        const next = await increment(asked, start);
+        spans.push({ ...dataset, from: start.from, to: next?.position ?? start.from });
         if (next) unread.push(next);
       }
       if (unread.length === 0) return { kind: 'nothing', note: 'There are no new rows, or none older than the lag.' };

@@ -22,3 +22,28 @@ export async function hashOf(bytes: AsyncIterable<Buffer>, signal: AbortSignal):
   }
   return hash.digest('base64url');
 }
+
+/** The hash of the first so many bytes, for each of `sizes` that the bytes reach. It reads no further than the largest. */
+export async function hashesOfBeginnings(
+  bytes: AsyncIterable<Buffer>,
+  sizes: readonly number[],
+  signal: AbortSignal,
+): Promise<string[]> {
+  const [hash, ends] = [createHash(ALGORITHM), sizes.toSorted((a, b) => a - b)];
+  const hashes: string[] = [];
+  let read = 0;
+  for await (const more of bytes) {
+    signal.throwIfAborted();
+    for (let end = ends[hashes.length]; end !== undefined && end <= read + more.length; end = ends[hashes.length])
+      hashes.push(
+        hash
+          .copy()
+          .update(more.subarray(0, end - read))
+          .digest('base64url'),
+      );
+    if (hashes.length === ends.length) break;
+    hash.update(more);
+    read += more.length;
+  }
+  return hashes;
+}

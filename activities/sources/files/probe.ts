@@ -1,16 +1,19 @@
 import type { FileReading } from '../../../workflows/definition/connectors/file-reading.js';
-import type { FileProbe } from '../../memory/files.js';
+import type { PinnedFile } from '../../ledger/records.js';
+import type { OrdinaryFiles } from '../../memory/files.js';
 import type { Store } from '../../stores/store.js';
 import { readWhole } from './bytes.js';
-import { hashOf } from './content.js';
+import { hashesOfBeginnings, hashOf } from './content.js';
 
-export function fileProbe(store: Store, options: FileReading, signal: AbortSignal): FileProbe & { kind: 'files' } {
+export function fileProbe(store: Store, options: FileReading, signal: AbortSignal): OrdinaryFiles {
   const prefix = store.url('');
+  const bytesOf = ({ url, size, version }: PinnedFile): AsyncIterable<Buffer> =>
+    readWhole(store, { path: url.slice(prefix.length), size, version }, options);
   return {
     kind: 'files',
     reloadsChanged: options.reloadChanged,
-    contentOf: ({ url, size, version }) =>
-      hashOf(readWhole(store, { path: url.slice(prefix.length), size, version }, options), signal),
+    contentOf: (file) => hashOf(bytesOf(file), signal),
+    beginningsOf: (file, sizes) => hashesOfBeginnings(bytesOf(file), sizes, signal),
     exists: async (url) => !url.startsWith(prefix) || (await store.stat(url.slice(prefix.length))) !== undefined,
   };
 }

@@ -63,6 +63,47 @@ describe('a file is its name and its content', () => {
     await expect(feed.load()).rejects.toThrow(/a\.csv has changed/);
   });
 
+  test('a rotated file is the same, and its successor loads only with reloadChanged', async () => {
+    const feed = await project(job, { 'in/app.csv': csv(1, 2) });
+    const reloading = { from: { ...job.from, reloadChanged: true } };
+    const rotate = async (next: string, ...names: string[]) => {
+      for (const [index, name] of names.slice(1).entries())
+        await rename(feed.path(`in/${name}`), feed.path(`in/${names[index]}`));
+      await feed.write({ 'in/app.csv': next });
+    };
+    await feed.load();
+    await rotate(csv(3), 'app.1.csv', 'app.csv');
+    await expect(feed.load()).rejects.toThrow(/app\.csv has changed.*reloadChanged/);
+    expect(await feed.load(reloading)).toBe(1);
+    await rotate(csv(4), 'app.2.csv', 'app.1.csv', 'app.csv');
+    expect([await feed.load(reloading), await feed.load(reloading)]).toEqual([1, 0]);
+    expect(await feed.ids()).toEqual([1, 2, 3, 4]);
+  });
+
+  test.each([
+    ['in/app-old.csv', csv(1, 2, 3)],
+    ['in/old/app.csv.gz', gzipSync(csv(1, 2, 3))],
+  ])('a file that gained rows and became %s is refused', async (name, content) => {
+    const feed = await project(job, { 'in/app.csv': csv(1, 2) });
+    await feed.load();
+    await rm(feed.path('in/app.csv'));
+    await feed.write({ [name]: content, 'in/app-new.csv': csv(7, 8, 9) });
+    await expect(feed.load()).rejects.toThrow(/is at the start of \S+(app-old\.csv|app\.csv\.gz), /);
+    await feed.state((state) => state.accept());
+    expect(await feed.load()).toBe(0);
+    expect(await feed.ids()).toEqual([1, 2, 7, 8, 9]);
+  });
+
+  test('a job that is pointed at a copy of its folder does not load the copies', async () => {
+    const feed = await project(job, { 'in/a.csv': csv(1), 'copy/a.csv': csv(1), 'copy/b.csv': csv(2) });
+    const edit = { from: { ...job.from, path: 'copy' } };
+    await feed.load();
+    await expect(feed.load(edit)).rejects.toThrow(/a\.csv was appended from another folder/);
+    await feed.state((state) => state.accept(), edit);
+    expect(await feed.load(edit)).toBe(0);
+    expect(await feed.ids()).toEqual([1, 2]);
+  });
+
   test('--again repeats the files of one slot', async () => {
     const feed = await project(job, { 'in/a.csv': csv(1) });
     await feed.load({}, on('03-01'));

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { needsNewRun } from '../../../activities/memory/retyped.js';
+import { readJob } from '../../../client/jobs/read.js';
 import { latestDue, slotAt } from '../../../workflows/definition/slots.js';
-import { openSteps } from '../../support/steps.js';
+import { loadDirectly, openSteps } from '../../support/steps.js';
 import { csv, ID, on, project } from './support.js';
 
 const at = (time: string) => Date.parse(`2026-${time}+08:00`);
@@ -47,6 +48,29 @@ describe('an append from a query', () => {
     await expect(feed.load()).rejects.toThrow(/very 1 row.*state accept/s);
     await feed.state((state) => state.accept());
     expect([await feed.load(), await feed.load({ from: constant(2) }), await feed.load()]).toEqual([1, 1, 1]);
+  });
+
+  test('stops if a parameter asks for the date that another slot has loaded', async () => {
+    const job = { ...nightly, params: { day: '@[{dd}]' }, from: constant('${day}') };
+    const feed = await project(job, { 'job.json': JSON.stringify({ name: 'test', ...job }) });
+    await feed.load({}, on('03-01T02:30'));
+    await feed.load({}, on('03-02T02:30'));
+    const withDay = async (day: string) =>
+      loadDirectly(feed.folder, await readJob(feed.path('job.json'), { params: { day } }));
+    await expect(withDay('01')).rejects.toThrow(/with the same parameters/);
+    await withDay('03');
+    await expect(feed.load({}, on('03-03T02:30'))).rejects.toThrow(/with the same parameters/);
+    expect(await feed.ids()).toEqual([1, 2, 3]);
+  });
+
+  test('stops if it asks for something else within a loaded slot of another schedule', async () => {
+    const feed = await project({ ...nightly, schedule: '0 0 * * *', from: constant('@[{HH}]') });
+    const edit = { schedule: '0 0,12 * * *' };
+    await feed.load({}, on('03-01T00:00'));
+    await expect(feed.load(edit, on('03-01T12:00'))).rejects.toThrow(/Under another schedule/);
+    await feed.state((state) => state.accept(), edit);
+    await feed.load(edit, on('03-01T12:00'));
+    expect(await feed.ids()).toEqual([0, 12]);
   });
 
   test('does not take a parameter that an edit added for another load', async () => {

@@ -43,6 +43,7 @@ async function planFiles(folder: string, recall: Recall): Promise<Planned> {
       kind: 'files',
       reloadsChanged: false,
       contentOf: async (file) => contentOf(file),
+      beginningsOf: async () => [],
       exists: async (url) => files.has(url),
     },
   );

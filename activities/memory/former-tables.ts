@@ -1,0 +1,30 @@
+/** Memory is kept by the target's name. A table that was renamed, and its job with it, has its memory under the old one. */
+import type { Input } from '../ledger/records.js';
+import { Book, ownerKeyOf } from './book.js';
+import { overlapWith } from './bookmark.js';
+import { withoutDates } from './dates.js';
+import { tableRenamed } from './disagreements.js';
+import { bookName, type Kept } from './holders.js';
+import { pathOf } from './identity.js';
+import type { Memory } from './memory.js';
+
+/** For a place that the step has never loaded, and that has rows: its newest checkpoint of that place in another table. */
+export async function formerCheckpoint({ identity, world, notes, own }: Memory): Promise<Kept | undefined> {
+  if (own || identity.mode !== 'append') return undefined;
+  const found: Kept[] = [];
+  for (const path of await notes.tables()) {
+    if (withoutDates(path) === withoutDates(pathOf(identity.series.lock))) continue;
+    const book = await Book.open(world.state, bookName(identity, path), 'state');
+    const entry = book.heads.findLast(({ ownerKey }) => ownerKey === ownerKeyOf(identity));
+    if (entry) found.push({ book, checkpoint: await book.read(entry) });
+  }
+  const newest = found.sort((a, b) => a.checkpoint.sequence - b.checkpoint.sequence).at(-1);
+  const hasRows = newest && (await world.witness.rows?.(world.table, identity.hasCursor ? 'table' : 'scope', 1)) !== 0;
+  return hasRows ? newest : undefined;
+}
+
+export async function refuseRenamedTable(memory: Memory, input: Input): Promise<void> {
+  const former = memory.identity.run.again ? undefined : await formerCheckpoint(memory);
+  if (!former || !(await memory.receiptsOf(former)).some(overlapWith(memory, input))) return;
+  await memory.stopUnlessAccepted(tableRenamed(memory.identity, former.checkpoint));
+}

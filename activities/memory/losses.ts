@@ -1,0 +1,37 @@
+/** A target can lose some of its rows while its mark stays as it was. */
+import { slotContains } from '../../workflows/definition/slots.js';
+import { sum } from '../../workflows/definition/units.js';
+import type { Receipt } from '../ledger/records.js';
+import { partitionIsGone, wasMadeAnew } from './disagreements.js';
+import type { Memory } from './memory.js';
+import type { Disagreement } from './stops.js';
+
+/** Retention may remove any of a cursor's partitions. It matters only to a run that is for that very one. */
+export async function lostPartition(
+  { identity, world }: Memory,
+  standing: readonly Receipt[],
+): Promise<Disagreement | undefined> {
+  const { hasCursor, isDrained, target, digests, run } = identity;
+  if (!hasCursor || isDrained || target.partition === undefined) return undefined;
+  const here = standing.filter((receipt) => receipt.digests.place === digests.place && receipt.counts.written > 0);
+  if (here.length === 0 || (await world.witness.rows?.(world.table, 'scope', 1)) !== 0) return undefined;
+  const { slot } = run;
+  const isOneSlot = slot !== undefined && here.every((receipt) => slotContains(slot, Date.parse(receipt.run.time)));
+  return partitionIsGone(identity, here, isOneSlot);
+}
+
+/** Restoring a table from a dump makes it anew, and leaves the marks beside it as they are. */
+export async function restoredTable(memory: Memory, standing: readonly Receipt[]): Promise<Disagreement | undefined> {
+  const { identity, world, own } = memory;
+  const before = own?.checkpoint.build;
+  const now = before && !identity.isDrained && (await world.witness.build?.(world.table));
+  // Changing a table's columns may make it anew too.
+  if (!before || !now || now.made === before.made || now.columns !== before.columns) return undefined;
+  const appended = sum(
+    standing.filter(({ mode, digests }) => mode !== 'upsert' && digests.table === identity.digests.table),
+    ({ counts }) => counts.written,
+  );
+  const rows =
+    appended > 0 && (await world.witness.rows?.(world.table, identity.hasCursor ? 'table' : 'scope', appended));
+  return typeof rows === 'number' && rows < appended ? wasMadeAnew(identity, rows, appended) : undefined;
+}

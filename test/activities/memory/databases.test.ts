@@ -1,0 +1,142 @@
+import { rm } from 'node:fs/promises';
+import { setTimeout } from 'node:timers/promises';
+import { describe, expect, test } from 'vitest';
+import { DATABASES, useDatabases } from '../../support/databases.js';
+import { csv, ID, on, project } from './support.js';
+
+const servers = useDatabases();
+
+test("a cursor that fills a table a night reloads only the emptied night's rows", async () => {
+  const source = await servers.table('postgres', '(id int)', 'VALUES (1)');
+  const feed = await project({
+    timezone: 'UTC',
+    from: { ...source, incremental: { column: 'id' } },
+    to: { type: 'hive', table: 't_@[{yyyyMMdd}]', mode: 'append' },
+  });
+  await feed.load({}, on('03-01'));
+  await servers.postgres.sql(`INSERT INTO ${source.table} VALUES (2)`);
+  await feed.load({}, on('03-02'));
+  await rm(feed.path('home/warehouse/t_20260302'), { recursive: true });
+  await expect(feed.load({}, on('03-02'))).rejects.toThrow(/the 1 row that it lost/);
+  await feed.state((state) => state.forget({ missing: true }));
+  await feed.load({}, on('03-02'));
+  expect([await feed.ids('t_20260301'), await feed.ids('t_20260302')]).toEqual([[1], [2]]);
+});
+
+test("a cursor's run for a partition that has gone stops, and later ones go on", async () => {
+  const source = await servers.table('postgres', '(id int)', 'VALUES (1)');
+  const feed = await project({
+    timezone: 'UTC',
+    from: { ...source, incremental: { column: 'id' } },
+    to: { type: 'hive', table: 't', partition: { dt: '@[{yyyyMMdd}]' }, mode: 'append' },
+  });
+  await feed.load({}, on('03-01'));
+  await servers.postgres.sql(`INSERT INTO ${source.table} VALUES (2)`);
+  await feed.load({}, on('03-02'));
+  await rm(feed.path('home/warehouse/t/dt=20260301'), { recursive: true });
+  await expect(feed.load({}, on('03-01'))).rejects.toThrow(/the cursor is past the 1 row.*--again/s);
+  expect(await feed.load({}, on('03-03'))).toBe(0);
+  await feed.load({}, on('03-01', { again: true }));
+  expect(await feed.load({}, on('03-01'))).toBe(0);
+  expect(await feed.ids()).toEqual([1, 2]);
+});
+
+test('a lost state store is noticed where a folder follows the date', async () => {
+  const source = await servers.table('postgres', '(id int)', 'VALUES (1)');
+  const feed = await project({
+    from: { ...source, incremental: { column: 'id' } },
+    timezone: 'UTC',
+    to: { type: 'file', path: 'out/@[{yyyyMMdd}]/orders', mode: 'append' },
+  });
+  await feed.load({}, on('03-01'));
+  await feed.loseState();
+  await expect(feed.load({}, on('03-02'))).rejects.toThrow(/does not remember/);
+});
+
+describe.each(DATABASES)('on %s', (type) => {
+  const sql = (statement: string) => servers[type].sql(statement);
+  const files = { type: 'file', path: 'in', columns: ID };
+
+  test('a target that was renamed, with its job, takes its memory along', async () => {
+    const target = await servers.table(type, '(id int)');
+    const renamed = { ...target, table: `${target.table}_new` };
+    const edit = { to: { ...renamed, mode: 'append' } };
+    const feed = await project({ from: files, to: { ...target, mode: 'append' } }, { 'in/a.csv': csv(1) });
+    await feed.load();
+    await sql(`ALTER TABLE ${target.table} RENAME TO ${renamed.table}`);
+    await feed.write({ 'in/b.csv': csv(2) });
+    await expect(feed.load(edit)).rejects.toThrow(/under a new name.*state adopt/);
+    await feed.state((state) => state.adopt(), edit);
+    await feed.load(edit);
+    expect(await servers.lines(renamed)).toEqual(['1', '2']);
+    const empty = await servers.table(type, '(id int)');
+    expect(await feed.load({ to: { ...empty, mode: 'append' } })).toBe(2);
+  });
+
+  test('a table that was restored without its marks stops the load, and one that was rebuilt does not', async () => {
+    const target = await servers.table(type, '(id int)');
+    const feed = await project({ from: files, to: { ...target, mode: 'append' } }, { 'in/a.csv': csv(1) });
+    async function makeAnew(values: string) {
+      // MySQL tells a table's age in whole seconds.
+      await setTimeout(type === 'mysql' ? 1100 : 0);
+      await sql(`DROP TABLE ${target.table}`);
+      await sql(`CREATE TABLE ${target.table} (id int)`);
+      await sql(`INSERT INTO ${target.table} VALUES ${values}`);
+    }
+    await feed.load({}, on('03-01'));
+    await feed.write({ 'in/b.csv': csv(2) });
+    await feed.load({}, on('03-02'));
+    await makeAnew('(1), (2)');
+    expect(await feed.load()).toBe(0);
+    await makeAnew('(1)');
+    await expect(feed.load()).rejects.toThrow(/has 1 row of the 2.*--since/s);
+    await feed.state((state) => state.forget({ since: Date.parse(on('03-02').time), allowDuplicates: true }));
+    await feed.load();
+    expect(await servers.lines(target)).toEqual(['1', '2']);
+  });
+
+  test('a source that was put aside under another name goes on from its position', async () => {
+    const source = await servers.table(type, '(id int, v int)', 'VALUES (1, 10), (2, 20)');
+    const from = { ...source, incremental: { column: 'id' } };
+    const feed = await project({ from, to: { type: 'hive', table: 't', mode: 'append' } });
+    const edit = { from: { ...from, table: [`${source.table}_old`, source.table] } };
+    await feed.load();
+    await sql(`INSERT INTO ${source.table} VALUES (3, 30)`);
+    await sql(`ALTER TABLE ${source.table} RENAME TO ${source.table}_old`);
+    await sql(`CREATE TABLE ${source.table} (id int, v int)`);
+    await sql(`INSERT INTO ${source.table} VALUES (4, 40)`);
+    await expect(feed.load(edit)).rejects.toThrow(/has the very rows that were loaded from/);
+    await feed.state((state) => state.accept(), edit);
+    await feed.load(edit);
+    expect(await feed.ids()).toEqual([1, 2, 3, 4]);
+  });
+
+  test('a cursor stops once another job has overwritten its table', async () => {
+    const [source, target] = [
+      await servers.table(type, '(id int)', 'VALUES (1)'),
+      await servers.table(type, '(id int)'),
+    ];
+    const feed = await project({
+      from: { ...source, incremental: { column: 'id' } },
+      to: { ...target, mode: 'append' },
+    });
+    await feed.load();
+    await sql(`INSERT INTO ${source.table} VALUES (2)`);
+    await feed.load({ name: 'repair', from: source, to: { ...target, mode: 'overwrite' } });
+    await expect(feed.load()).rejects.toThrow(/has overwritten .* since the cursor last moved/);
+    expect(await servers.lines(target)).toEqual(['1', '2']);
+  });
+
+  test("an earlier date's upsert stops ahead of a later one's rows, until the order is said not to matter", async () => {
+    const target = await servers.table(type, '(id int primary key, v text)');
+    const feed = await project(
+      { timezone: 'UTC', from: { type: 'file', path: '@[{dd}].csv' }, to: { ...target, mode: 'upsert' } },
+      { '01.csv': 'id,v\n1,old\n', '02.csv': 'id,v\n1,new\n' },
+    );
+    await feed.load({}, on('03-02'));
+    await expect(feed.load({}, on('03-01'))).rejects.toThrow(/older rows over newer ones/);
+    expect(await servers.lines(target)).toEqual(['1|new']);
+    await feed.state((state) => state.accept());
+    expect(await feed.load({}, on('03-01'))).toBe(1);
+  });
+});
