@@ -1,5 +1,6 @@
 import { PermanentError } from '../../workflows/definition/errors.js';
 import { formatCount, sum } from '../../workflows/definition/units.js';
+import { timeOfId } from '../digest.js';
 import { isPermanent } from '../failures.js';
 import type { Journal } from '../ledger/journal.js';
 import type { Ledger } from '../ledger/ledger.js';
@@ -23,7 +24,11 @@ const NOTE = {
   withdrawing: 'delivery.withdrawing',
   withdrawn: 'delivery.withdrawn',
   committed: 'delivery.committed',
+  foundEmpty: 'delivery.empty',
 } as const;
+
+/** A delivery that is older has waited for a worker, and somebody may have emptied its place meanwhile. */
+const PROMPT_MS = 1000;
 
 /**
  * A delivery between its intent and its receipt.
@@ -80,6 +85,7 @@ export class OpenDelivery {
 
   async #publish(): Promise<void> {
     const [delivery, area] = await Promise.all([this.#load(), this.#area()]);
+    await this.#noteIfEmptied();
     await this.#expose('commit');
     const committed = await this.step.sink.commit(delivery, area);
     const counted = committed.written + (committed.rejected ?? 0);
@@ -89,6 +95,12 @@ export class OpenDelivery {
       );
     }
     await this.#journal.put(NOTE.committed, committed);
+  }
+
+  /** The delivery's own rows are about to hide that the earlier ones are gone. */
+  async #noteIfEmptied(): Promise<void> {
+    if (this.intent.mode === 'overwrite' || Date.now() - timeOfId(this.intent.delivery) < PROMPT_MS) return;
+    if (await (await this.#memory()).isEmptied()) await this.#journal.put(NOTE.foundEmpty);
   }
 
   async clearPartition(): Promise<void> {
@@ -190,7 +202,8 @@ export class OpenDelivery {
     const read = step.sink.readsSource ? written + rejected : payload.counts.read;
     const counts = { read, written, rejected: payload.counts.rejected + rejected };
     const receipt = { ...receiptFor(memory, intent, payload), counts, published, finishedBy };
-    await memory.record(receipt, intent.memory?.foundEmpty ?? false);
+    const foundEmpty = intent.memory?.foundEmpty || (await this.#journal.get(NOTE.foundEmpty)) !== undefined;
+    await memory.record(receipt, foundEmpty);
     step.attempt.metrics?.landed(
       step.spec,
       counts,

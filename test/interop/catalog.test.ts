@@ -60,7 +60,7 @@ describe('every type', () => {
     expect(await hive.sql(`SELECT ${asText} FROM ${table}`)).toEqual(expected);
     expect((await hive.sql(`DESCRIBE ${table}`)).map(([, type]) => type)).toEqual(EVERY_TYPE.map(({ type }) => type));
     expect((await copy()).map((row) => Object.values(row).map((value) => value && String(value)))).toEqual(expected);
-    expect(await filesUnder(join(folder, 'warehouse/_loadline'))).toEqual([]);
+    expect(await filesUnder(join(folder, 'warehouse/_loadline/staging'))).toEqual([]);
   });
 
   test.each([

@@ -127,7 +127,7 @@ class Person {
         if (action.do === 'truncate source') this.#id = 0;
         return driver.clearSource(action.do === 'purge source' ? 'delete' : 'truncate');
       case 'truncate target':
-        // A target that is emptied in the middle of a load has that load's rows afterwards, and so never looks empty.
+        // A killed load may have published some of its rows, and the model cannot say which of them this removes.
         if (this.#runs.some(({ status }) => status === 'killed')) return;
         this.#model.emptyTarget(this.#moment);
         return driver.truncateTarget();

@@ -87,6 +87,17 @@ test('a backfill puts no older day over a newer one, and redoes a partition that
   });
 });
 
+test('a backfill loads a time within a slot of an earlier schedule, if the job asks for something else there', async () => {
+  const to = { type: 'hive', table: 'redrawn', partition: { hour: '@[{ddHH}]' }, mode: 'overwrite' };
+  await run(await job('redrawn', 'overwrite', { to, schedule: '0 0 * * *' }), '2026-03-01');
+  const file = await job('redrawn', 'overwrite', { to, schedule: '0 0,12 * * *' });
+  const range = { from: '2026-03-01 00:00', to: '2026-03-01 12:00' };
+  expect((await (await deployment.loadline.backfill(file, range)).result()).backfill).toMatchObject({
+    completed: 1,
+    skipped: 1,
+  });
+});
+
 test('apply names the schedule of a renamed job, and the command that a stop names mends it', async () => {
   const feed = (name: string) =>
     job('feed', 'append', { name, schedule: '0 0 1 1 *', from: { type: 'file', path: 'in' } });

@@ -2,6 +2,7 @@ import { rm } from 'node:fs/promises';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { DATABASES, useDatabases } from '../../support/databases.js';
+import { openSteps } from '../../support/steps.js';
 import { csv, ID, on, project } from './support.js';
 
 const servers = useDatabases();
@@ -91,6 +92,22 @@ describe.each(DATABASES)('on %s', (type) => {
     await makeAnew('(1)');
     await expect(feed.load()).rejects.toThrow(/has 1 row of the 2.*--since/s);
     await feed.state((state) => state.forget({ since: Date.parse(on('03-02').time), allowDuplicates: true }));
+    await feed.load();
+    expect(await servers.lines(target)).toEqual(['1', '2']);
+  });
+
+  test('a table that was emptied while a delivery lay open stops the next load', async () => {
+    const target = await servers.table(type, '(id int)');
+    const job = { from: files, to: { ...target, mode: 'append' } };
+    const feed = await project(job, { 'in/a.csv': csv(1) });
+    await feed.load();
+    await feed.write({ 'in/b.csv': csv(2) });
+    const delivery = await (await (await openSteps(feed.folder, job)).stage())?.begin();
+    await sql(`DELETE FROM ${target.table}`);
+    await setTimeout(1100);
+    await delivery?.finish();
+    await expect(feed.load()).rejects.toThrow(/has been emptied/);
+    await feed.state((state) => state.forget({ missing: true }));
     await feed.load();
     expect(await servers.lines(target)).toEqual(['1', '2']);
   });
