@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { setTimeout } from 'node:timers/promises';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { DATABASES, useDatabases } from '../../support/databases.js';
 import { openSteps } from '../../support/steps.js';
 import { csv, ID, on, project } from './support.js';
@@ -52,6 +52,47 @@ test('a lost state store is noticed where a folder follows the date', async () =
   await feed.load({}, on('03-01'));
   await feed.loseState();
   await expect(feed.load({}, on('03-02'))).rejects.toThrow(/does not remember/);
+});
+
+describe('a placeholder that chooses the rows', () => {
+  const to = { type: 'hive', table: 't', mode: 'append' };
+  const tableOf = (values: string) => servers.table('postgres', '(id int)', `VALUES ${values}`);
+
+  test('makes another load of a slot when the environment names another table', async () => {
+    const [first, second] = [await tableOf('(1)'), await tableOf('(2)')];
+    const feed = await project({ from: { ...first, table: '${env:SOURCE}' }, to });
+    onTestFinished(() => void vi.unstubAllEnvs());
+    for (const { table } of [first, second, first]) {
+      vi.stubEnv('SOURCE', table);
+      await feed.load({}, on('03-01'));
+    }
+    expect(await feed.ids()).toEqual([1, 2]);
+  });
+
+  test("stops a cursor when it names a query's table, unless per gives each table its own", async () => {
+    const [high, low] = [await tableOf('(2)'), await tableOf('(1), (3)')];
+    const feed = await project({ to });
+    const load = ({ table }: typeof high, per?: string) =>
+      feed.load({
+        params: { table },
+        from: { ...high, table: undefined, query: 'SELECT * FROM ${table}', incremental: { column: 'id', per } },
+      });
+    await load(high);
+    await expect(load(low)).rejects.toThrow(/incremental\.per/);
+    expect([await load(low, 'table'), await load(high, 'table')]).toEqual([2, 0]);
+    expect(await feed.ids()).toEqual([1, 2, 3]);
+  });
+
+  test('stops a cursor even if each value has a partition of its own', async () => {
+    const source = await tableOf('(1), (2), (3), (4)');
+    const feed = await project({ to: { ...to, partition: { odd: '${odd}' } } });
+    const load = (odd: string, per?: string) =>
+      feed.load({ params: { odd }, from: { ...source, where: 'id % 2 = ${odd}', incremental: { column: 'id', per } } });
+    await load('0');
+    await expect(load('1')).rejects.toThrow(/incremental\.per/);
+    await load('1', 'odd');
+    expect(await feed.ids()).toEqual([1, 2, 3, 4]);
+  });
 });
 
 describe.each(DATABASES)('on %s', (type) => {
@@ -126,6 +167,24 @@ describe.each(DATABASES)('on %s', (type) => {
     await feed.state((state) => state.accept(), edit);
     await feed.load(edit);
     expect(await feed.ids()).toEqual([1, 2, 3, 4]);
+  });
+
+  test('a cursor with new rows stops at a table that was dropped and made again, and forget refills it', async () => {
+    const [source, target] = [
+      await servers.table(type, '(id int)', 'VALUES (1)'),
+      await servers.table(type, '(id int)'),
+    ];
+    const feed = await project({
+      from: { ...source, incremental: { column: 'id' } },
+      to: { ...target, mode: 'append' },
+    });
+    await feed.load();
+    await sql(`DROP TABLE ${target.table}; CREATE TABLE ${target.table} (id int)`);
+    await sql(`INSERT INTO ${source.table} VALUES (2)`);
+    await expect(feed.load()).rejects.toThrow(/emptied or dropped.*state forget/s);
+    await feed.state((state) => state.forget({ missing: true }));
+    await feed.load();
+    expect(await servers.lines(target)).toEqual(['1', '2']);
   });
 
   test('a cursor stops once another job has overwritten its table', async () => {

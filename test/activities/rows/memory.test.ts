@@ -61,6 +61,13 @@ test('rows of kilobytes pass through more memory than a query has', async () => 
   expect((await loadToCsv(await folderWith(rows), job)).content).toEqual(fingerprint(rows.lines));
 });
 
+test('rows of kilobytes are checked with no transform before the check', async () => {
+  inContainer(512);
+  const rows = longRows(20_000, 8000);
+  const { content } = await loadToCsv(await folderWith(rows), { checks: [{ minRows: 1 }] });
+  expect(content).toEqual(fingerprint(rows.lines));
+});
+
 test('values of 10 MB pass through every stage, or are rejected whole', async () => {
   inContainer(2048);
   const rows = longRows(4, 10 * MB);
