@@ -10,7 +10,9 @@ import type { Memory } from './memory.js';
 
 /** For a place that the step has never loaded, and that has rows: its newest checkpoint of that place in another table. */
 export async function formerCheckpoint({ identity, world, notes, own }: Memory): Promise<Kept | undefined> {
-  if (own || identity.mode !== 'append') return undefined;
+  const { witness, table } = world;
+  if (own || identity.mode !== 'append' || !witness.rows) return undefined;
+  if ((await witness.rows(table, identity.hasCursor ? 'table' : 'scope', 1)) === 0) return undefined;
   const found: Kept[] = [];
   for (const path of await notes.tables()) {
     if (withoutDates(path) === withoutDates(pathOf(identity.series.lock))) continue;
@@ -18,9 +20,7 @@ export async function formerCheckpoint({ identity, world, notes, own }: Memory):
     const entry = book.heads.findLast(({ ownerKey }) => ownerKey === ownerKeyOf(identity));
     if (entry) found.push({ book, checkpoint: await book.read(entry) });
   }
-  const newest = found.sort((a, b) => a.checkpoint.sequence - b.checkpoint.sequence).at(-1);
-  const hasRows = newest && (await world.witness.rows?.(world.table, identity.hasCursor ? 'table' : 'scope', 1)) !== 0;
-  return hasRows ? newest : undefined;
+  return found.sort((a, b) => a.checkpoint.sequence - b.checkpoint.sequence).at(-1);
 }
 
 export async function refuseRenamedTable(memory: Memory, input: Input): Promise<void> {

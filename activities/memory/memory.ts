@@ -174,8 +174,10 @@ export class Memory {
   /** Makes a checkpoint the state store's own for this load. `origin` has its archives. */
   async store(checkpoint: Checkpoint, origin: Book | undefined = this.own?.book): Promise<void> {
     const { state } = this.books;
-    if (this.stored?.name === undefined)
-      await Promise.all([this.notes.addBook(state.name), this.notes.addTable(pathOf(this.identity.series.lock))]);
+    if (this.stored?.name === undefined) {
+      const table = this.world.witness.rows && this.notes.addTable(pathOf(this.identity.series.lock));
+      await Promise.all([this.notes.addBook(state.name), table]);
+    }
     const name = await state.write(checkpoint, origin);
     // It may have been kept under another spelling of the address.
     if (this.stored?.name !== undefined && this.stored.name !== name) await state.remove([this.stored.name]);

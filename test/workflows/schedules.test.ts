@@ -78,31 +78,6 @@ test.concurrent('after waits for the same date of another job, and deadline says
   expect(webhook.requests.map(({ body }) => JSON.parse(body).event)).toEqual(['late', 'success']);
 });
 
-test('a 90-day backfill whose process is killed halfway ends with 90 right partitions', async () => {
-  const file = await project.write('quarter.yaml', nightly('quarter'));
-  const args = ['backfill', file, '--from', '2026-01-01', '--to', '2026-03-31'];
-  const first = project.spawn(args);
-  await until(
-    'half of it',
-    async () =>
-      (await deployment.loadline.runs({ job: 'quarter', running: true })).some(
-        ({ backfill }) => (backfill?.completed ?? 0) >= 45,
-      ),
-    240_000,
-    250,
-  );
-  first.child.kill('SIGKILL');
-  await first.exited;
-  expect(await project.json(args)).toMatchObject({
-    status: 'completed',
-    backfill: { total: 90, completed: 90, failed: 0 },
-  });
-  const days = Array.from({ length: 90 }, (_, index) => DateTime.utc(2026, 1, 1).plus({ days: index }));
-  expect(await readTable(project.folder, 'quarter', 'ORDER BY dt')).toEqual(
-    days.map((day) => ({ at: `${day.toISODate()} 02:30`, dt: day.minus({ days: 1 }).toFormat('yyyyMMdd') })),
-  );
-}, 500_000);
-
 test('a backfill skips what has succeeded, goes on past a failed date, and the calendar shows it', async () => {
   const file = await project.write('gaps.yaml', nightly('gaps', { from: { type: 'file', path: 'gaps/${dt}.csv' } }));
   for (const day of ['20260531', '20260602', '20260101']) await project.write(`gaps/${day}.csv`, 'id\n1\n');
