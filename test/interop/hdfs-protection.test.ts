@@ -28,9 +28,11 @@ describe.each(['2.7.7', '3.4.2'] as const)('HDFS %s', (version) => {
       ...table,
       path,
       values: async () => (await readTable(table.folder, 't', 'ORDER BY a', warehouse)).map(({ a }) => a),
-      /** Every file that is not the table's definition or a note of where the rows are. */
+      /** Every file that is not the table's definition, a mark, or a note of where the rows are. */
       files: async () =>
-        (await listTree(store, path)).map((file) => file.path).filter((file) => !/(json|outpost)$/.test(file)),
+        (await listTree(store, path))
+          .map((file) => file.path)
+          .filter((file) => !/(json|outpost|checkpoint|claim)$/.test(file)),
     };
   }
 
