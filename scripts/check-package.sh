@@ -12,13 +12,14 @@ cd "$work"
 echo '{ "type": "module" }' > package.json
 npm install --no-audit --no-fund --loglevel=error "$package" @types/node@20
 printf 'id,name\n1,a\n2,b\n' > in.csv
+printf 'id,name\n3,c\n4,d\n' > more.csv
 echo '{ name: installed, from: { type: file, path: in.csv }, to: { type: hive, table: t, mode: append } }' > job.yaml
 node_modules/.bin/loadline run job.yaml
 
 cat > use.ts <<'SOURCE'
 import { defineJob, Loadline, type RunStatus } from 'loadline';
 
-const from = { type: 'file', path: 'in.csv' } as const;
+const from = { type: 'file', path: 'more.csv' } as const;
 // @ts-expect-error The types know the modes.
 defineJob({ name: 'wrong', from, to: { type: 'hive', table: 't', mode: 'merge' } });
 const loadline = await Loadline.connect();

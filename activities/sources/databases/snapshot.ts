@@ -66,19 +66,24 @@ export async function* readAtOneMoment(readings: readonly Reading[], work: Snaps
       yield* work.read(reader, range);
     }
   }
-  const joining = new Set<OpenReader>();
+  /** For each helper that has yet to join, what sends it away. */
+  const joining = new Set<() => Promise<unknown>>();
   async function* lead(): AsyncGenerator<Chunk> {
     yield* drain(leader);
     // One that waits in a pooler's queue would wait for the leader's own session.
-    await Promise.all([...joining].map((helper) => helper.close()));
+    await Promise.all([...joining].map((dismiss) => dismiss()));
     await leader.snapshot.end();
   }
   async function* help(shared: string): AsyncGenerator<Chunk> {
     const helper = work.openHelper();
-    joining.add(helper);
-    // The server may have no room for it, or may have moved on. The others then read its share.
-    const hasJoined = await helper.reader.then((reader) => reader.snapshot.join(shared)).catch(() => false);
-    joining.delete(helper);
+    const hasJoined = await new Promise<boolean>((resolve) => {
+      // A driver may never answer a call once its connection has been closed.
+      const dismiss = (): Promise<unknown> => helper.close().finally(() => resolve(false));
+      joining.add(dismiss);
+      // The server may have no room for it, or may have moved on. The others then read its share.
+      const joined = helper.reader.then((reader) => reader.snapshot.join(shared)).catch(() => false);
+      void joined.finally(() => joining.delete(dismiss)).then(resolve);
+    });
     if (hasJoined) yield* drain(await helper.reader);
     await helper.close();
   }
