@@ -99,6 +99,20 @@ describe.each(DATABASES)('on %s', (type) => {
   const sql = (statement: string) => servers[type].sql(statement);
   const files = { type: 'file', path: 'in', columns: ID };
 
+  /** An incremental append that has loaded its source's one row. */
+  async function loadedCursor() {
+    const [source, target] = [
+      await servers.table(type, '(id int)', 'VALUES (1)'),
+      await servers.table(type, '(id int)'),
+    ];
+    const feed = await project({
+      from: { ...source, incremental: { column: 'id' } },
+      to: { ...target, mode: 'append' },
+    });
+    await feed.load();
+    return { source, target, feed };
+  }
+
   test('a target that was renamed, with its job, takes its memory along', async () => {
     const target = await servers.table(type, '(id int)');
     const renamed = { ...target, table: `${target.table}_new` };
@@ -170,15 +184,7 @@ describe.each(DATABASES)('on %s', (type) => {
   });
 
   test('a cursor with new rows stops at a table that was dropped and made again, and forget refills it', async () => {
-    const [source, target] = [
-      await servers.table(type, '(id int)', 'VALUES (1)'),
-      await servers.table(type, '(id int)'),
-    ];
-    const feed = await project({
-      from: { ...source, incremental: { column: 'id' } },
-      to: { ...target, mode: 'append' },
-    });
-    await feed.load();
+    const { source, target, feed } = await loadedCursor();
     await sql(`DROP TABLE ${target.table}; CREATE TABLE ${target.table} (id int)`);
     await sql(`INSERT INTO ${source.table} VALUES (2)`);
     await expect(feed.load()).rejects.toThrow(/emptied or dropped.*state forget/s);
@@ -188,15 +194,7 @@ describe.each(DATABASES)('on %s', (type) => {
   });
 
   test('a cursor stops once another job has overwritten its table', async () => {
-    const [source, target] = [
-      await servers.table(type, '(id int)', 'VALUES (1)'),
-      await servers.table(type, '(id int)'),
-    ];
-    const feed = await project({
-      from: { ...source, incremental: { column: 'id' } },
-      to: { ...target, mode: 'append' },
-    });
-    await feed.load();
+    const { source, target, feed } = await loadedCursor();
     await sql(`INSERT INTO ${source.table} VALUES (2)`);
     await feed.load({ name: 'repair', from: source, to: { ...target, mode: 'overwrite' } });
     await expect(feed.load()).rejects.toThrow(/has overwritten .* since the cursor last moved/);
